@@ -1,0 +1,55 @@
+# Each folder lists its own files in local.am. The build tree has the layout of an installation
+# (bin/, libexec/sandbar/, share/sandbar/), so the programs run from either.
+
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(SECCOMP_CFLAGS) $(CAP_CFLAGS) \
+	-DPKGLIBEXECDIR='"$(pkglibexecdir)"' -DPKGDATADIR='"$(pkgdatadir)"'
+AM_CFLAGS = -std=gnu17 -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wformat-security -fPIE -fstack-protector-strong -fstack-clash-protection \
+	-ffunction-sections -fdata-sections
+if WERROR
+AM_CFLAGS += -Werror
+endif
+AM_LDFLAGS = -Wl,--gc-sections,-z,relro,-z,now
+ARFLAGS = cr
+
+# One archive: a program takes only the objects that it calls.
+noinst_LIBRARIES = libsandbar.a
+libsandbar_a_SOURCES =
+CORE_LIBS = libsandbar.a $(SECCOMP_LIBS) $(CAP_LIBS) $(YAJL_LIBS)
+
+bin_PROGRAMS =
+pkglibexec_PROGRAMS =
+check_PROGRAMS =
+noinst_DATA =
+BUILT_SOURCES =
+CLEANFILES =
+EXTRA_DIST = docs
+INSTALL_HOOKS =
+UNINSTALL_HOOKS =
+CLEAN_HOOKS =
+unit_sources =
+
+include src/base/local.am
+include src/json/local.am
+include src/wire/local.am
+include src/loop/local.am
+include src/linux/local.am
+include src/spec/local.am
+include src/protocol/local.am
+include src/supervisor/local.am
+include src/client/local.am
+include src/image/local.am
+include src/cgroup/local.am
+include src/mount/local.am
+include src/seccomp/local.am
+include src/container/local.am
+include src/sandbox/local.am
+include src/cmd/local.am
+include src/cmd/runtime/local.am
+include src/cmd/sandbar/local.am
+include rootfs/local.am
+include tests/local.am
+
+install-data-local: $(INSTALL_HOOKS)
+uninstall-local: $(UNINSTALL_HOOKS)
+clean-local: $(CLEAN_HOOKS)

@@ -1,0 +1,1 @@
+# The distribution's programs that go inside sandboxes.

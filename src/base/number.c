@@ -1,0 +1,92 @@
+#include "base/number.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#define DIGITS "0123456789"
+
+static bool read_digits(const char *text, size_t size, uint64_t *out) {
+    uint64_t value = 0;
+    for (size_t i = 0; i < size; i++)
+        if (!isdigit((unsigned char)text[i]) || __builtin_mul_overflow(value, 10, &value) ||
+            __builtin_add_overflow(value, text[i] - '0', &value))
+            return false;
+    *out = value;
+    return size > 0;
+}
+
+int number_parse_u64(const char *text, uint64_t max, uint64_t *out, struct error *err) {
+    uint64_t value;
+    if (!read_digits(text, strlen(text), &value) || value > max)
+        return error_set(err, EINVAL, "expected a whole number from 0 to %" PRIu64 ", not '%s'",
+                         max, text);
+    *out = value;
+    return 0;
+}
+
+int number_parse_i64(const char *text, int64_t min, int64_t max, int64_t *out, struct error *err) {
+    bool negative = text[0] == '-';
+    uint64_t magnitude;
+    if (read_digits(text + negative, strlen(text + negative), &magnitude)) {
+        __int128 value = negative ? -(__int128)magnitude : magnitude;
+        if (value >= min && value <= max) {
+            *out = (int64_t)value;
+            return 0;
+        }
+    }
+    return error_set(err, EINVAL,
+                     "expected a whole number from %" PRId64 " to %" PRId64 ", not '%s'", min, max,
+                     text);
+}
+
+int number_parse_id(const char *text, uint32_t *out, struct error *err) {
+    uint64_t value = 0;
+    if (number_parse_u64(text, UINT32_MAX - 1, &value, err) < 0)
+        return -err->code;
+    *out = (uint32_t)value;
+    return 0;
+}
+
+static bool read_scaled(const char *text, size_t size, uint64_t scale, uint64_t *out) {
+    size_t whole_size = MIN(strspn(text, DIGITS), size);
+    uint64_t whole = 0;
+    if (whole_size > 0 && !read_digits(text, whole_size, &whole))
+        return false;
+    if (whole_size == size ? size == 0 : text[whole_size] != '.' || size == 1)
+        return false;
+    unsigned __int128 fraction = 0;
+    for (size_t i = size; i > whole_size + 1; i--) {
+        if (!isdigit((unsigned char)text[i - 1]))
+            return false;
+        fraction = (fraction + (unsigned __int128)scale * (unsigned)(text[i - 1] - '0')) / 10;
+    }
+    unsigned __int128 value = (unsigned __int128)whole * scale + fraction;
+    if (value > INT64_MAX)
+        return false;
+    *out = (uint64_t)value;
+    return true;
+}
+
+int number_parse_scaled(const char *text, uint64_t scale, uint64_t *out, struct error *err) {
+    if (!read_scaled(text, strlen(text), scale, out))
+        return error_set(err, EINVAL, "expected a number such as 2 or 0.5, not '%s'", text);
+    return 0;
+}
+
+int number_parse_size(const char *text, uint64_t *out, struct error *err) {
+    static const char prefixes[] = "kmgtp";
+    size_t size = strspn(text, DIGITS ".");
+    const char *unit = text + size;
+    const char *prefix = *unit ? strchr(prefixes, tolower((unsigned char)*unit)) : NULL;
+    uint64_t scale = 1;
+    if (prefix) {
+        scale <<= 10 * (prefix - prefixes + 1);
+        unit += tolower((unsigned char)unit[1]) == 'i' ? 2 : 1;
+    }
+    if ((*unit && strcasecmp(unit, "b") != 0) || !read_scaled(text, size, scale, out))
+        return error_set(err, EINVAL, "expected a size such as 512m or 2g, not '%s'", text);
+    return 0;
+}

@@ -1,0 +1,14 @@
+/* number.h: the one number parser. The whole string is the number: no blanks, no plus sign, not
+ * empty. `out` is written only on success. */
+#pragma once
+
+#include "base/error.h"
+
+int number_parse_u64(const char *text, uint64_t max, uint64_t *out, struct error *err);
+int number_parse_i64(const char *text, int64_t min, int64_t max, int64_t *out, struct error *err);
+/* A uid or gid. 4294967295 is refused: system calls read it as "leave unchanged". */
+int number_parse_id(const char *text, uint32_t *out, struct error *err);
+/* A decimal such as "1.5", times `scale`, rounded down: seconds to milliseconds with 1000. */
+int number_parse_scaled(const char *text, uint64_t scale, uint64_t *out, struct error *err);
+/* Bytes as Docker writes them, in powers of 1024: "512", "64m", "1.5GiB". At most INT64_MAX. */
+int number_parse_size(const char *text, uint64_t *out, struct error *err);

@@ -1,0 +1,29 @@
+/* text.h: strings, UTF-8, and text that is safe to show. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <string.h>
+
+/* NULL equals only NULL. */
+static inline bool text_equal(const char *a, const char *b) {
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+static inline bool text_is_empty(const char *text) {
+    return !text || !*text;
+}
+
+/* What follows `prefix`, or NULL if `text` starts otherwise. */
+static inline const char *text_after(const char *text, const char *prefix) {
+    size_t size = strlen(prefix);
+    return strncmp(text, prefix, size) == 0 ? text + size : NULL;
+}
+
+/* The size of the valid character at `bytes`, 0 if more bytes could complete it, else -1. */
+int utf8_character_size(const char *bytes, size_t size);
+bool utf8_is_valid(const char *bytes, size_t size);
+/* Appends the bytes with U+FFFD in place of each invalid one. */
+void utf8_append_repaired(struct buffer *out, const char *bytes, size_t size);
+/* Appends the text with control characters and invalid bytes as escapes, for a terminal. */
+void text_append_printable(struct buffer *out, const char *text);
