@@ -1,0 +1,32 @@
+# shellcheck shell=bash disable=SC2034
+# What the scripts in this folder share.
+
+# The distribution's own programs, whatever else the caller has installed.
+SYSTEM_PATH=/usr/sbin:/usr/bin:/sbin:/bin
+TEST_CACHE=${SANDBAR_TEST_CACHE:-/var/cache/sandbar-tests}
+
+die() {
+  echo "${0##*/}: $*" >&2
+  exit 1
+}
+
+# Runs a command as root, keeping the variables that steer the tests and the proxy settings.
+as_root() {
+  if [[ $EUID -eq 0 ]]; then
+    "$@"
+    return
+  fi
+  command -v sudo >/dev/null || die "this needs root, and sudo is not installed"
+  local name settings=()
+  for name in "${!SANDBAR_@}" "${!VMHOST_@}" http_proxy https_proxy no_proxy; do
+    [[ ! ${!name:-} ]] || settings+=("$name=${!name}")
+  done
+  sudo env "${settings[@]}" "$@"
+}
+
+# Returns if the caller is root. Otherwise runs the command as root and exits with its status.
+become_root() {
+  [[ $EUID -ne 0 ]] || return 0
+  as_root "$@"
+  exit
+}

@@ -1,0 +1,109 @@
+"""Real root filesystems, made from the distribution's packages once and then cached.
+
+make_all() has to run before the tests, whose hosts have no network.
+"""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+CACHE = Path(os.environ.get("SANDBAR_TEST_CACHE") or "/var/cache/sandbar-tests") / "images"
+PROBE_SOURCE = Path(__file__).with_name("probe.c")
+
+PASSWD = """\
+root:x:0:0:root:/root:/bin/sh
+user:x:1000:1000:user:/home/user:/bin/sh
+nobody:x:65534:65534:nobody:/nonexistent:/bin/false
+"""
+GROUP = "root:x:0:\ntty:x:5:\nstaff:x:50:user\nuser:x:1000:\nnogroup:x:65534:\n"
+
+
+def _call(*args):
+    return subprocess.run(args, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def _make_empty(root):
+    root.mkdir()
+
+
+def _make_busybox(root, compiler=("cc", "-static")):
+    for folder in ("bin", "dev", "etc", "home/user", "proc", "root", "sys", "tmp"):
+        (root / folder).mkdir(parents=True)
+    (root / "tmp").chmod(0o1777)
+    os.chown(root / "home/user", 1000, 1000)
+    (root / "etc/passwd").write_text(PASSWD)
+    (root / "etc/group").write_text(GROUP)
+    busybox = shutil.copy("/bin/busybox", root / "bin")
+    for applet in set(_call(busybox, "--list").split()) - {"busybox"}:
+        (root / "bin" / applet).symlink_to("busybox")
+    _call(*compiler, "-D_GNU_SOURCE", "-O2", "-s", "-o", root / "bin/probe", PROBE_SOURCE)
+
+
+def _make_musl(root):
+    """busybox, with musl as the only libc; /bin/probe is linked against it."""
+    _make_busybox(root, compiler=("musl-gcc",))
+    (root / "lib").mkdir()
+    shutil.copy(next(Path("/lib").glob("ld-musl-*.so.1")), root / "lib")
+
+
+def _make_debian(root):
+    keyring = "--keyring=/usr/share/keyrings/debian-archive-keyring.gpg"
+    _call("mmdebstrap", "--quiet", "--variant=minbase", keyring, "bookworm", root)
+
+
+# Raise a recipe's number when it changes.
+RECIPES = {
+    "empty": (1, _make_empty, None),
+    "busybox": (1, _make_busybox, PROBE_SOURCE),
+    "musl": (1, _make_musl, PROBE_SOURCE),
+    "debian": (1, _make_debian, None),
+}
+
+
+class Image:
+    def __init__(self, name):
+        revision, make, source = RECIPES[name]
+        digest = f"-{hashlib.sha256(source.read_bytes()).hexdigest()[:8]}" if source else ""
+        home = CACHE / f"{name}-{revision}{digest}"
+        self.name = name
+        self.folder = home / "root"
+        self.tarball = home / "root.tar"
+        if not home.exists():
+            self._build(home, make)
+
+    @staticmethod
+    def _build(home, make):
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with open(CACHE / "lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if home.exists():
+                return
+            part = CACHE / "part"
+            _call("rm", "-rf", "--one-file-system", part)
+            part.mkdir()
+            make(part / "root")
+            _call("tar", "--numeric-owner", "-C", part / "root", "-cf", part / "root.tar", ".")
+            part.rename(home)
+
+
+class Images:
+    def __getitem__(self, name):
+        return Image(name)
+
+    def __getattr__(self, name):
+        if name not in RECIPES:
+            raise AttributeError(name)
+        return Image(name)
+
+    @property
+    def probe(self):
+        return self.busybox.folder / "bin/probe"
+
+
+def make_all():
+    os.umask(0o022)
+    for recipe in RECIPES:
+        Image(recipe)
