@@ -1,8 +1,8 @@
 /* process.h: the `process` object of a config, which `exec --process` also takes alone. */
 #pragma once
 
-#include "json/decode.h"
 #include "linux/credentials.h"
+#include "json/decode.h"
 
 struct oci_user {
     uint32_t uid, gid;
@@ -54,3 +54,8 @@ int spec_validate_process(const struct oci_process *process, struct error *err);
 
 /* The number of "CAP_KILL", in any case, or -1 if the name is unknown. */
 int spec_capability(const char *name);
+
+enum { SPEC_EXEC_STRING_MAX = 128 << 10 }; /* the kernel's, for an argument or a variable */
+
+extern const struct name oci_capability_names[]; /* "CAP_KILL" is CAP_KILL */
+extern const struct name oci_rlimit_names[];     /* "RLIMIT_CORE" is RLIMIT_CORE */

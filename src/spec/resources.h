@@ -77,3 +77,4 @@ struct oci_resources {
 /* As spec_parse(), for bare resources. */
 int spec_parse_resources(const char *text, size_t size, struct arena *arena,
                          struct oci_resources *out, struct error *err);
+int spec_validate_resources(const struct oci_resources *resources, struct error *err);

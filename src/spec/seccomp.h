@@ -3,6 +3,12 @@
 
 #include "json/decode.h"
 
+#include <linux/seccomp.h>
+
+#ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+#define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
+#endif
+
 enum oci_seccomp_action {
     SECCOMP_ACTION_KILL_THREAD,
     SECCOMP_ACTION_KILL_PROCESS,
@@ -39,3 +45,11 @@ struct oci_seccomp {
 /* As spec_parse(), for a bare profile. */
 int spec_parse_seccomp(const char *text, size_t size, struct arena *arena, struct oci_seccomp *out,
                        struct error *err);
+int spec_validate_seccomp(const struct oci_seccomp *profile, struct error *err);
+
+/* Counted over all rules, once for each name. libseccomp's time grows faster than these do. */
+enum { SECCOMP_NAMES_MAX = 16384, SECCOMP_CONDITIONS_MAX = 2048 };
+
+extern const struct name oci_seccomp_action_names[], oci_seccomp_operator_names[],
+    oci_seccomp_flag_names[];
+extern const struct name oci_seccomp_architecture_names[]; /* the values are all 0 */

@@ -130,3 +130,4 @@ int spec_new_namespaces(const struct oci_spec *spec);
 
 extern const struct name oci_namespace_names[];  /* "network" is CLONE_NEWNET */
 extern const struct name oci_hook_stage_names[]; /* "createRuntime" is HOOK_CREATE_RUNTIME */
+extern const struct name oci_memory_policy_mode_names[], oci_memory_policy_flag_names[];
