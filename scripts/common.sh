@@ -30,3 +30,15 @@ become_root() {
   as_root "$@"
   exit
 }
+
+# Configures the source tree $1 in the folder $2 with the options that follow.
+configure_in() {
+  mkdir -p "$2"
+  (cd "$2" && "$1/configure" --quiet "${@:3}")
+}
+
+# Makes the tests' images for the source tree $1, unless they are cached.
+make_images() {
+  as_root env PYTHONPATH="$1/tests/integration" /usr/bin/python3 -B -c \
+    'from support import images; images.make_all()'
+}

@@ -8,7 +8,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static long number(const char *text) { return (long)strtoul(text, NULL, 0); }
+static long number(const char *text) {
+    return (long)strtoul(text, NULL, 0);
+}
 
 static int report(long result) {
     if (result < 0)
@@ -24,7 +26,9 @@ static int probe_echo(char **args) {
     return puts("") < 0;
 }
 
-static int probe_exit(char **args) { return (int)number(args[0]); }
+static int probe_exit(char **args) {
+    return (int)number(args[0]);
+}
 
 static int probe_pause(char **args) {
     (void)args;
