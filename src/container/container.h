@@ -3,6 +3,7 @@
  * caller is single-threaded and ignores or blocks SIGPIPE. */
 #pragma once
 
+#include "base/clock.h"
 #include "cgroup/cgroup.h"
 #include "seccomp/filter.h"
 #include "spec/spec.h"
@@ -33,7 +34,8 @@ struct child {
     int terminal; /* the master, if there is a terminal and no console socket; else -1 */
 };
 
-/* What the sandbox monitor does differently from an engine. */
+/* What the sandbox monitor does differently from an engine. The process is also killed when the
+ * caller dies. */
 struct embedding {
     /* Runs in the new mount namespace, and mounts the root at spec->root.path. */
     int (*mount_root)(void *context, struct error *err);
@@ -41,7 +43,6 @@ struct embedding {
     int program;    /* executed in place of args[0]: see program_open_sealed() */
     const int *fds; /* become the process's descriptors from 0 up, and it has no others */
     size_t fd_count;
-    /* The process is killed when the caller dies. */
 };
 
 struct create_options {
@@ -66,13 +67,38 @@ int container_open(const char *root, const char *id, struct container **out, str
 void container_close(struct container *container);
 
 enum container_status container_status(struct container *container);
+const char *container_status_name(enum container_status status);
 struct cgroup *container_cgroup(struct container *container);
+/* The config that it was created with, or NULL with `err` set. */
+const struct oci_spec *container_spec(struct container *container, struct error *err);
+
+struct container_summary {
+    const char *id, *bundle, *owner;
+    enum container_status status;
+    pid_t pid; /* 0 once stopped */
+    struct timestamp created;
+};
+struct container_summary container_summarize(struct container *container);
+/* The document of the `state` command. */
+void container_write_state(struct container *container, struct json_writer *writer);
+
+struct exec_options {
+    struct oci_process *spec;
+    struct process_options process;
+    const char *cgroup; /* a child cgroup to run in, or NULL */
+    bool ignore_paused;
+};
+/* Starts one more process in the container. */
+int container_exec(struct container *container, const struct exec_options *options,
+                   struct child *out, struct error *err);
 
 int container_start(struct container *container, struct error *err);
 /* ESRCH if it is not running. With `all`, signals every process in the cgroup, even then. */
 int container_kill(struct container *container, int signal, bool all, struct error *err);
 int container_pause(struct container *container, struct error *err);
 int container_resume(struct container *container, struct error *err);
+int container_update(struct container *container, const struct oci_resources *resources,
+                     struct error *err);
 
 /* Removes the processes, the cgroup and the state. Without `force`, one that is running or
  * paused is refused. */

@@ -1,0 +1,101 @@
+/* What is done to a container between its creation and its end. */
+#include "container/container.h"
+
+#include "base/scope.h"
+#include "container/channel.h"
+#include "container/gate.h"
+#include "container/hooks.h"
+#include "linux/process.h"
+
+#include <signal.h>
+
+#define STATUS_BIT(status) (1U << (status))
+
+static int require_status(struct container *container, unsigned allowed, const char *action,
+                          struct error *err) {
+    enum container_status status = container_status(container);
+    if (allowed & STATUS_BIT(status))
+        return 0;
+    if (status == CONTAINER_STOPPED || status == CONTAINER_CREATING)
+        return error_set(err, ESRCH,
+                         "cannot %s a container that has stopped: container not running", action);
+    return error_set(err, EINVAL, "cannot %s container %s: it is %s", action, container->id,
+                     container_status_name(status));
+}
+
+/* On success the caller holds the lock. */
+static int lock_in_status(struct container *container, unsigned allowed, const char *action,
+                          struct error *err) {
+    if (store_lock(container, err) < 0)
+        return -err->code;
+    int result = require_status(container, allowed, action, err);
+    if (result < 0)
+        store_unlock(container);
+    return result;
+}
+
+int container_start(struct container *container, struct error *err) {
+    if (!container->record.has_process)
+        return error_set(err, EINVAL, "cannot start container %s: its config has no process",
+                         container->id);
+    if ((container->record.has_late_hooks && store_load_spec(container, err) < 0) ||
+        lock_in_status(container, STATUS_BIT(CONTAINER_CREATED), "start", err) < 0)
+        return -err->code;
+    AUTO_FD int report = gate_release(container->dir, err);
+    store_unlock(container);
+    struct message last;
+    if (report < 0 || channel_receive(report, false, &last, err) < 0)
+        return -err->code;
+    if (!container->record.has_late_hooks ||
+        hooks_run(container, HOOK_POSTSTART, store_read_init(container).pid, -1, err) == 0)
+        return 0;
+    struct error ignored;
+    container_kill(container, SIGKILL, false, &ignored);
+    return -err->code;
+}
+
+int container_kill(struct container *container, int signal, bool all, struct error *err) {
+    struct init_record init = store_read_init(container);
+    AUTO_FD int pidfd = store_open_init(&init, err);
+    bool has_cgroup = init.same_boot && cgroup_is_used(container->cgroup);
+    if (pidfd < 0 && (!all || pidfd != -ESRCH))
+        return pidfd;
+    /* Only the end of its own pid namespace takes the others along, and a frozen process has to
+     * be thawed to die. */
+    if (signal == SIGKILL && !all)
+        all = !container->record.has_own_pid_namespace || cgroup_is_frozen(container->cgroup);
+    if (all && has_cgroup)
+        return cgroup_signal_all(container->cgroup, signal, err);
+    int result = pidfd < 0 ? 0 : process_signal(pidfd, signal);
+    if (result == -ESRCH)
+        return error_set(err, ESRCH, "container not running");
+    return result < 0 ? error_set(err, -result, "signal container %s: %m", container->id) : 0;
+}
+
+static int set_frozen(struct container *container, bool frozen, unsigned allowed,
+                      struct error *err) {
+    if (lock_in_status(container, allowed, frozen ? "pause" : "resume", err) < 0)
+        return -err->code;
+    int result = cgroup_freeze(container->cgroup, frozen, err);
+    store_unlock(container);
+    return result;
+}
+
+int container_pause(struct container *container, struct error *err) {
+    return set_frozen(container, true,
+                      STATUS_BIT(CONTAINER_CREATED) | STATUS_BIT(CONTAINER_RUNNING), err);
+}
+
+int container_resume(struct container *container, struct error *err) {
+    return set_frozen(container, false, STATUS_BIT(CONTAINER_PAUSED), err);
+}
+
+int container_update(struct container *container, const struct oci_resources *resources,
+                     struct error *err) {
+    unsigned alive = ~(STATUS_BIT(CONTAINER_CREATING) | STATUS_BIT(CONTAINER_STOPPED));
+    if (lock_in_status(container, alive, "update", err) < 0)
+        return -err->code;
+    int result = cgroup_update(container->cgroup, resources, err);
+    store_unlock(container);
+    return result;
+}

@@ -1,0 +1,157 @@
+/* The way into the cgroup and the namespaces. Mostly that is one clone. It takes two when a pid
+ * namespace is joined, which only children enter, or with a user namespace, which has to come
+ * after the steps that need the host's privileges and before the namespaces that it owns. */
+#include "container/launch.h"
+
+#include "base/fd.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "container/attributes.h"
+#include "container/channel.h"
+#include "container/id_maps.h"
+#include "container/labels.h"
+#include "linux/process.h"
+#include "linux/procfs.h"
+
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <sys/prctl.h>
+
+static bool needs_second_clone(const struct namespaces *namespaces) {
+    return (namespaces->joined & CLONE_NEWPID) || namespaces_isolate(namespaces, CLONE_NEWUSER);
+}
+
+/* init.c makes the others itself. */
+static uint64_t clone_flags(const struct namespaces *namespaces) {
+    int later = CLONE_NEWCGROUP | CLONE_NEWTIME;
+    if (namespaces_isolate(namespaces, CLONE_NEWUSER))
+        later |= CLONE_NEWNET | CLONE_NEWIPC;
+    return (uint64_t)(namespaces->created & ~later);
+}
+
+static int clone_failed(const struct namespaces *namespaces, int code, struct error *err) {
+    if (code == EAGAIN)
+        return error_set(err, code, "make the container's process: the pids limit is reached");
+    if (code == ENOSPC)
+        return error_set(err, code, "make namespaces: a limit in /proc/sys/user is reached");
+    if (code == ENOMEM && (namespaces->joined & CLONE_NEWPID))
+        return error_set(err, code, "make the container's process: its pid namespace has ended");
+    if (code == EPERM && !(namespaces->created & CLONE_NEWUSER))
+        return error_set(err, code, "make namespaces: this needs root, or a user namespace");
+    return error_set(err, code, "make the container's process and namespaces: %m");
+}
+
+/* An exec sets all that needs procfs out here, so its process never holds a handle to it. */
+static int leave_procfs_behind(struct launch *launch, struct error *err) {
+    if (labels_new_keyring(launch->process, launch->proc, err) < 0 ||
+        labels_apply(launch->process, launch->proc, err) < 0)
+        return -err->code;
+    launch->keep_groups = launch->in_user_namespace && id_maps_deny_groups(launch->proc);
+    drop_fd(&launch->proc);
+    return 0;
+}
+
+static int enter(struct launch *launch, bool cloned_into_cgroup, struct error *err) {
+    const struct oci_process *process = launch->process;
+    if (cgroup_entry_join(&launch->cgroup, cloned_into_cgroup, err) < 0)
+        return -err->code;
+    cgroup_entry_close(&launch->cgroup);
+    /* Only now is the state's lock let go of: a delete that gets it finds this in the cgroup. */
+    drop_fd(&launch->container->dir);
+    drop_fd(&launch->container->root_dir);
+
+    const struct oci_cpu_affinity *affinity = &process->exec_cpu_affinity;
+    if ((launch->create || text_is_empty(affinity->initial) || !text_is_empty(affinity->final)) &&
+        attributes_set_affinity(launch->create ? NULL : affinity->final, err) < 0)
+        return error_wrap(err, "process.execCPUAffinity.final");
+
+    if ((launch->create || launch->in_user_namespace || process->oom_score_adj.set ||
+         labels_wanted(process)) &&
+        (launch->proc = procfs_open(err)) < 0)
+        return -err->code;
+    if (attributes_apply_early(process, launch->proc, err) < 0)
+        return -err->code;
+    /* Out of reach before any container can see it. */
+    if (prctl(PR_SET_DUMPABLE, 0, 0, 0, 0) < 0)
+        return error_errno(err, "become non-dumpable");
+    if (namespaces_join(&launch->namespaces, err) < 0)
+        return -err->code;
+    namespaces_close(&launch->namespaces);
+    return launch->create ? 0 : leave_procfs_behind(launch, err);
+}
+
+/* Returns 0 in the second process. The first one reports the pid, and exits. */
+static int clone_again(struct launch *launch, int pid_pipe, struct error *err) {
+    if (!launch->create && fd_close_others(3 + launch->options->preserve_fds,
+                                           (int[]){ launch->channel, pid_pipe }, 2) < 0)
+        return error_errno(err, "close descriptors");
+    pid_t pid = process_clone(clone_flags(&launch->namespaces) | CLONE_PARENT, -1, NULL);
+    if (pid < 0)
+        return clone_failed(&launch->namespaces, -pid, err);
+    if (pid > 0)
+        _exit(fd_write_all(pid_pipe, &pid, sizeof pid) < 0);
+    close(pid_pipe);
+    return 0;
+}
+
+static _Noreturn void run_process(struct launch *launch, launch_steps *steps,
+                                  bool cloned_into_cgroup, int pid_pipe) {
+    struct error err = { 0 };
+    if (enter(launch, cloned_into_cgroup, &err) == 0 &&
+        (pid_pipe < 0 || clone_again(launch, pid_pipe, &err) == 0)) {
+        setsid();
+        steps(launch, &err);
+    }
+    channel_send_failure(launch->channel, &err);
+    _exit(1);
+}
+
+static int adopt_second_process(struct launch *launch, int pid_pipe, struct error *err) {
+    pid_t pid = 0;
+    if (fd_read_full(pid_pipe, &pid, sizeof pid) != sizeof pid) {
+        struct message message;
+        if (channel_receive(launch->channel, false, &message, err) == 0)
+            launch_died(err);
+        return -err->code;
+    }
+    process_reap(launch->child.pid);
+    drop_fd(&launch->child.pidfd);
+    launch->child.pid = pid;
+    launch->child.pidfd = process_pidfd(pid);
+    return launch->child.pidfd < 0 ? error_errno(err, "open the container's process") : 0;
+}
+
+int launch_spawn(struct launch *launch, launch_steps *steps, struct error *err) {
+    bool twice = needs_second_clone(&launch->namespaces);
+    int ends[2], pids[2] = { -1, -1 };
+    if (channel_open(ends, err) < 0)
+        return -err->code;
+    launch->channel = ends[0];
+    AUTO_FD int far_end = ends[1];
+    if (twice && pipe2(pids, O_CLOEXEC) < 0)
+        return error_errno(err, "make a pipe");
+    AUTO_FD int pid_reader = pids[0], pid_writer = pids[1];
+
+    uint64_t flags = twice ? 0 : clone_flags(&launch->namespaces);
+    bool into_cgroup = launch->cgroup.clone_fd >= 0;
+    pid_t pid = process_clone(flags, launch->cgroup.clone_fd, &launch->child.pidfd);
+    /* Joining by hand works without clone3, and otherwise says better what is wrong. */
+    if (pid < 0 && pid != -EAGAIN && into_cgroup) {
+        into_cgroup = false;
+        pid = process_clone(flags, -1, &launch->child.pidfd);
+    }
+    if (pid == 0) {
+        close(launch->channel);
+        launch->channel = far_end;
+        run_process(launch, steps, into_cgroup, pid_writer);
+    }
+    if (pid < 0) {
+        launch->child.pidfd = -1;
+        return clone_failed(&launch->namespaces, -pid, err);
+    }
+
+    launch->child.pid = pid;
+    drop_fd(&far_end);
+    drop_fd(&pid_writer);
+    return twice ? adopt_second_process(launch, pid_reader, err) : 0;
+}

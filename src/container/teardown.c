@@ -1,0 +1,100 @@
+#include "container/teardown.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/scope.h"
+#include "container/hooks.h"
+#include "linux/process.h"
+
+#include <signal.h>
+
+enum { DEATH_WAIT_MS = 10000 };
+
+/* Returns its pidfd, or a negative number if there is no first process any more. */
+static int kill_init(const struct container *container) {
+    struct error ignored;
+    struct init_record init = store_read_init(container);
+    int pidfd = store_open_init(&init, &ignored);
+    if (pidfd >= 0)
+        process_signal(pidfd, SIGKILL);
+    return pidfd;
+}
+
+static int end_processes(struct container *container, struct error *err) {
+    struct init_record init = store_read_init(container);
+    if (init.pid > 0 && !init.same_boot)
+        return 0; /* a cgroup of that name is not the one that was made */
+    AUTO_FD int pidfd = kill_init(container);
+    if (container->cgroup && cgroup_destroy(container->cgroup, err) < 0)
+        return -err->code;
+    /* With a cgroup, it is past all harm, and may only be waiting for others to be reaped. */
+    if (pidfd >= 0 && !(container->cgroup && cgroup_is_used(container->cgroup)) &&
+        fd_wait(pidfd, POLLIN, clock_now_ms() + DEATH_WAIT_MS) <= 0)
+        return error_set(err, EBUSY, "the process of container %s does not die", container->id);
+    return 0;
+}
+
+int teardown(struct container *container, bool with_hooks, struct error *err) {
+    struct error ignored;
+    with_hooks = with_hooks && container->record.has_late_hooks;
+    if (with_hooks && store_load_spec(container, &ignored) < 0) {
+        log_warning("hooks.poststop: %s", ignored.text);
+        with_hooks = false;
+    }
+    if (end_processes(container, err) < 0 || store_remove(container, err) < 0)
+        return -err->code;
+    store_unlock(container);
+    return with_hooks ? hooks_run(container, HOOK_POSTSTOP, 0, -1, &ignored) : 0;
+}
+
+static int lock_for_delete(struct container *container, bool force, struct error *err) {
+    /* A create or a start that waits for the process holds the lock, and gives up when it dies. */
+    if (force && store_is_locked(container)) {
+        AUTO_FD int pidfd = kill_init(container);
+    }
+    return store_lock(container, err);
+}
+
+static int delete_locked(struct container *container, bool force, struct error *err) {
+    /* Under the lock, no create is at work: what is not committed was abandoned. */
+    if (!force && store_read_init(container).committed) {
+        enum container_status status = container_status(container);
+        if (status == CONTAINER_RUNNING || status == CONTAINER_PAUSED)
+            return error_set(err, EBUSY,
+                             "cannot delete container %s: it is %s; kill it, or use --force",
+                             container->id, container_status_name(status));
+    }
+    return teardown(container, true, err);
+}
+
+int container_destroy(struct container *container, bool force, struct error *err) {
+    int result = lock_for_delete(container, force, err);
+    if (result < 0)
+        return force && result == -ENOENT ? 0 : result;
+    result = delete_locked(container, force, err);
+    store_unlock(container);
+    return result;
+}
+
+static int read_record_to_delete(struct container *container, bool force, struct error *err) {
+    int result = store_read_record(container, err);
+    if (result == 0 || !force || result == -EPROTONOSUPPORT)
+        return result;
+    if (result != -ENOENT)
+        log_warning("%s", err->text);
+    container->record = (struct container_record){ 0 };
+    return 0;
+}
+
+int container_delete(const char *root, const char *id, bool force, struct error *err) {
+    struct container *container = NULL;
+    int result = store_open(root, id, &container, err);
+    if (result == 0)
+        result = lock_for_delete(container, force, err);
+    if (result == -ENOENT && force)
+        result = 0;
+    else if (result == 0 && (result = read_record_to_delete(container, force, err)) == 0)
+        result = delete_locked(container, force, err);
+    container_close(container);
+    return result;
+}
