@@ -45,6 +45,7 @@ include src/seccomp/local.am
 include src/container/local.am
 include src/sandbox/local.am
 include src/cmd/local.am
+include src/cmd/image/local.am
 include src/cmd/runtime/local.am
 include src/cmd/sandbar/local.am
 include rootfs/local.am

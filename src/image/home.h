@@ -12,8 +12,8 @@
 enum { HOME_MODE = 0700 };
 
 struct home {
-  int fd;     /* open for reading */
-  char *path; /* absolute; may hold any character */
+    int fd;     /* open for reading */
+    char *path; /* absolute; may hold any character */
 };
 
 /* Makes the folder if it is missing. Another user's folder is refused. */

@@ -10,29 +10,28 @@
 #include "image/home.h"
 
 #define IMAGE_BASE "base"
-#define IMAGE_DEFAULT_PATH                                                     \
-  "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define IMAGE_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 enum { IMAGE_LAYERS_MAX = 200 };
 
 /* What the image asks for. It is untrusted. An absent string is NULL and an
  * absent list empty; each entry of `env` has an "=". PATH may be missing. */
 struct image_config {
-  struct strings env, entrypoint, cmd;
-  const char *user, *working_dir, *stop_signal;
+    struct strings env, entrypoint, cmd;
+    const char *user, *working_dir, *stop_signal;
 };
 
 struct image {
-  /* "sha256:HEX", or a folder's absolute path. Resolving it gives this same
-   * image again, for as long as it is held. */
-  const char *id;
-  /* Absolute paths in overlayfs form, the topmost first; at least one. An
-   * overlay's root takes its mode and owner from the upper folder, so copy them
-   * from the first of these. */
-  struct strings layers;
-  struct image_config config;
-  bool locked;
-  int lock;
-  struct arena arena;
+    /* "sha256:HEX", or a folder's absolute path. Resolving it gives this same
+     * image again, for as long as it is held. */
+    const char *id;
+    /* Absolute paths in overlayfs form, the topmost first; at least one. An
+     * overlay's root takes its mode and owner from the upper folder, so copy them
+     * from the first of these. */
+    struct strings layers;
+    struct image_config config;
+    bool locked;
+    int lock;
+    struct arena arena;
 };
 
 /* `reference` is a folder if it starts with "/" or "."; else `base`, a stored
@@ -42,8 +41,8 @@ struct image {
  *
  * On success the store is locked against changes until image_hold() or
  * image_close(). Call one of them soon: imports wait meanwhile. */
-int image_resolve(const struct home *home, const char *reference,
-                  struct image *image, struct error *err);
+int image_resolve(const struct home *home, const char *reference, struct image *image,
+                  struct error *err);
 
 /* Keeps the image in the store for as long as the sandbox's folder exists, by
  * making or replacing the link "image" in it, and unlocks the store.
@@ -60,12 +59,11 @@ void image_close(struct image *image);
  * layers leave 400 bytes of mount()'s page for other options. Open it in the
  * mount namespace that mounts it. */
 struct image_lower {
-  char *option;
-  int fds[IMAGE_LAYERS_MAX];
-  size_t count;
+    char *option;
+    int fds[IMAGE_LAYERS_MAX];
+    size_t count;
 };
-int image_lower_open(struct strings layers, struct image_lower *lower,
-                     struct error *err);
+int image_lower_open(struct strings layers, struct image_lower *lower, struct error *err);
 /* Safe on a zeroed one, and after a failed image_lower_open(). */
 void image_lower_close(struct image_lower *lower);
 #define AUTO_IMAGE_LOWER __attribute__((cleanup(image_lower_close)))

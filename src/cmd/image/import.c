@@ -1,0 +1,82 @@
+#include "image/import.h"
+
+#include "base/number.h"
+#include "base/scope.h"
+#include "cmd/image/verbs.h"
+#include "cmd/options.h"
+#include "cmd/table.h"
+#include "image/change.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static int open_archive(const char *path, struct error *err) {
+    bool is_stdin = strcmp(path, "-") == 0;
+    AUTO_FD int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                              : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) < 0)
+        return error_errno(err, "open");
+    if (S_ISDIR(status.st_mode))
+        return error_set(
+            err, EISDIR,
+            "it is a folder, not a tar archive; 'sandbar run' takes a folder as it is");
+    if (isatty(fd))
+        return error_set(err, EINVAL, "it is a terminal, not a tar archive");
+    return fd_give(&fd);
+}
+
+static int parse(int argc, char **argv, struct arena *arena, struct import *import,
+                 const char **path, struct error *err) {
+    struct strings changes = { 0 }, operands = { 0 };
+    const char *max_size = NULL;
+    const struct option_row options[] = {
+        { "change", 'c', OPTION_LIST, &changes, "INSTRUCTION",
+          "apply CMD, ENTRYPOINT, ENV, STOPSIGNAL, USER or WORKDIR" },
+        { "message", 'm', OPTION_STRING, &import->comment, "TEXT", "a note for the history" },
+        { "max-size", 0, OPTION_STRING, &max_size, "SIZE",
+          "refuse an archive that unpacks to more (default 64g)" },
+        { 0 },
+    };
+    const struct usage usage = {
+        .synopsis = "sandbar import [OPTIONS] TAR IMAGE",
+        .description = "Make an image from a tar archive of a root filesystem: plain, gzip, zstd,\n"
+                       "xz or bzip2. TAR may be - for standard input.\n\n"
+                       "  sandbar import -c 'CMD [\"bash\"]' rootfs.tar.gz debian:12",
+        .options = options,
+        .min_operands = 2,
+        .max_operands = 2,
+        .flags_after_operands = true,
+    };
+    if (options_parse(&usage, argc, argv, arena, &operands, err) < 0 ||
+        image_name_parse(operands.items[1], &import->name, err) < 0)
+        return -err->code;
+    *path = operands.items[0];
+    if (image_name_is_base(&import->name))
+        return error_set(err, EINVAL, "image " IMAGE_BASE " is built in; choose another name");
+    if (max_size && number_parse_size(max_size, &import->size_limit, err) < 0)
+        return error_wrap(err, "--max-size");
+    FOR_EACH(change, changes)
+        if (image_config_change(&import->config, *change, arena, err) < 0)
+            return error_wrap(err, "--change '%s'", *change);
+    return 0;
+}
+
+int helper_import(int argc, char **argv, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_HOME struct home home = { 0 };
+    struct import import = { .size_limit = IMPORT_DEFAULT_SIZE_LIMIT };
+    const char *path = NULL;
+    if (parse(argc, argv, &arena, &import, &path, err) < 0 || home_open(&home, err) < 0)
+        return -err->code;
+
+    AUTO_FD int input = open_archive(path, err);
+    import.input = input;
+    struct digest id;
+    if (input < 0 || image_import(&home, &import, &id, err) < 0)
+        return error_wrap(err, "import %s", strcmp(path, "-") == 0 ? "standard input" : path);
+    AUTO_BUFFER struct buffer output = { 0 };
+    buffer_format(&output, DIGEST_PREFIX "%s\n", id.hex);
+    return output_print(&output, err);
+}

@@ -1,0 +1,7 @@
+/* verbs.h: the verbs of sandbar-image. `argv[0]` is the verb. */
+#pragma once
+
+#include "base/error.h"
+
+int helper_import(int argc, char **argv, struct error *err);
+int helper_store_base(int argc, char **argv, struct error *err);

@@ -1,0 +1,156 @@
+#include "image/change.h"
+
+#include "base/text.h"
+#include "linux/environment.h"
+#include "json/json.h"
+
+#include <errno.h>
+#include <strings.h>
+
+#define BLANKS " \t\r\n"
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
+
+struct change {
+    struct image_config *config;
+    const char *rest;
+    struct arena *arena;
+    struct error *err;
+};
+
+/* `change->rest` is just after a "$". */
+static int expand_variable(struct change *change, struct buffer *word) {
+    bool braced = *change->rest == '{';
+    const char *start = change->rest + braced;
+    size_t size = strspn(start, NAME_CHARACTERS);
+    if (braced && (size == 0 || start[size] != '}'))
+        return error_set(change->err, EINVAL, "expected ${NAME}");
+    const char *name = arena_copy(change->arena, start, size);
+    const char *fallback = text_equal(name, "PATH") ? IMAGE_DEFAULT_PATH : "";
+    buffer_append_text(word, size ? environment_get(change->config->env, name) ?: fallback : "$");
+    change->rest = start + size + braced;
+    return 0;
+}
+
+/* Reads up to one of `stops` outside quotes, and expands variables. NULL is a failure. */
+static const char *read_word(struct change *change, const char *stops) {
+    AUTO_BUFFER struct buffer word = { 0 };
+    char quote = 0;
+    while (*change->rest && (quote || !strchr(stops, *change->rest))) {
+        char c = *change->rest++, next = *change->rest;
+        if (quote ? c == quote : c == '"' || c == '\'')
+            quote ^= c;
+        else if (c == '\\' && next && (!quote || (quote == '"' && strchr("\"$\\", next))))
+            buffer_append(&word, change->rest++, 1);
+        else if (c != '$' || quote == '\'')
+            buffer_append(&word, &c, 1);
+        else if (expand_variable(change, &word) < 0)
+            return NULL;
+    }
+    if (quote) {
+        error_set(change->err, EINVAL, "a quote is not closed");
+        return NULL;
+    }
+    change->rest += strspn(change->rest, BLANKS);
+    return arena_strdup(change->arena, buffer_text(&word));
+}
+
+static int change_env(struct change *change) {
+    struct strings *env = &change->config->env;
+    /* The older form, "ENV NAME the value", sets one variable to the rest of the line. */
+    bool older_form = change->rest[strcspn(change->rest, "=" BLANKS)] != '=';
+    while (*change->rest) {
+        const char *name = change->rest;
+        size_t size = strcspn(name, "=" BLANKS);
+        if (size == 0 || !name[size] || (!older_form && name[size] != '='))
+            return error_set(change->err, EINVAL, "expected NAME=VALUE");
+        change->rest += size + (older_form ? strspn(name + size, BLANKS) : 1);
+        const char *value = read_word(change, older_form ? "" : BLANKS);
+        if (!value)
+            return -change->err->code;
+        *LIST_ADD(change->arena, *env) =
+            arena_format(change->arena, "%.*s=%s", (int)size, name, value);
+    }
+    *env = environment_unique(*env, change->arena);
+    return 0;
+}
+
+/* A JSON array is the arguments; anything else is a line for the shell. */
+static int read_command(struct change *change, struct strings *command) {
+    *command = (struct strings){ 0 };
+    const struct json *list;
+    if (json_parse(change->rest, strlen(change->rest), change->arena, &list, change->err) < 0 ||
+        list->type != JSON_ARRAY) {
+        const char *words[] = { "/bin/sh", "-c", change->rest };
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            *LIST_ADD(change->arena, *command) = words[i];
+        return 0;
+    }
+    JSON_FOR_EACH(word, list) {
+        if (word->type != JSON_STRING || strlen(word->text) != word->size)
+            return error_set(change->err, EINVAL, "expected an array of strings");
+        *LIST_ADD(change->arena, *command) = word->text;
+    }
+    return 0;
+}
+
+static int read_value(struct change *change, const char **value) {
+    *value = read_word(change, "");
+    return *value ? 0 : -change->err->code;
+}
+
+static int change_cmd(struct change *change) {
+    return read_command(change, &change->config->cmd);
+}
+
+static int change_entrypoint(struct change *change) {
+    return read_command(change, &change->config->entrypoint);
+}
+
+static int change_user(struct change *change) {
+    return read_value(change, &change->config->user);
+}
+
+static int change_stop_signal(struct change *change) {
+    return read_value(change, &change->config->stop_signal);
+}
+
+static int change_workdir(struct change *change) {
+    const char *path, **current = &change->config->working_dir;
+    if (read_value(change, &path) < 0)
+        return -change->err->code;
+    const char *from = !*current || text_equal(*current, "/") ? "" : *current;
+    *current = path[0] == '/' ? path : arena_format(change->arena, "%s/%s", from, path);
+    return 0;
+}
+
+static const struct instruction {
+    const char *name;
+    int (*apply)(struct change *change);
+} instructions[] = {
+    { "CMD", change_cmd },   { "ENTRYPOINT", change_entrypoint },
+    { "ENV", change_env },   { "STOPSIGNAL", change_stop_signal },
+    { "USER", change_user }, { "WORKDIR", change_workdir },
+};
+
+static char *trimmed(const char *text, struct arena *arena) {
+    text += strspn(text, BLANKS);
+    size_t size = strlen(text);
+    while (size > 0 && strchr(BLANKS, text[size - 1]))
+        size--;
+    return arena_copy(arena, text, size);
+}
+
+int image_config_change(struct image_config *config, const char *instruction, struct arena *arena,
+                        struct error *err) {
+    if (!utf8_is_valid(instruction, strlen(instruction)))
+        return error_set(err, EINVAL, "it is not UTF-8");
+    char *name = trimmed(instruction, arena);
+    char *name_end = name + strcspn(name, BLANKS);
+    struct change change = { config, trimmed(name_end, arena), arena, err };
+    *name_end = '\0';
+    for (size_t i = 0; i < COUNT_OF(instructions); i++)
+        if (strcasecmp(name, instructions[i].name) == 0)
+            return *change.rest ? instructions[i].apply(&change)
+                                : error_set(err, EINVAL, "%s needs a value", name);
+    return error_set(err, EINVAL, "expected CMD, ENTRYPOINT, ENV, STOPSIGNAL, USER or WORKDIR");
+}

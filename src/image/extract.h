@@ -1,0 +1,26 @@
+/* extract.h: parses a tar archive and writes its tree. Run it confined (unpack.h), in the C locale,
+ * where libarchive leaves the bytes of names alone. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "image/digest.h"
+
+enum { EXTRACT_MEMBERS_MAX = 10 * 1000 * 1000 };
+
+struct extraction {
+    int input;
+    int copy; /* receives the input as it came */
+    int root; /* an empty folder, open for reading */
+    uint64_t size_limit;
+};
+
+struct layer_facts {
+    struct digest digest;  /* of the uncompressed archive */
+    uint64_t archive_size; /* uncompressed */
+    uint64_t content_size; /* of the regular files, without their holes */
+};
+
+/* `opaque` receives the paths of the folders to mark as opaque, each with a NUL after it. */
+int extract_archive(const struct extraction *extraction, struct layer_facts *facts,
+                    struct buffer *opaque, struct error *err);

@@ -1,0 +1,158 @@
+#include "image/image.h"
+
+#include "base/file.h"
+#include "base/install.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "image/helper.h"
+#include "image/tags.h"
+
+#include <sys/file.h>
+#include <sys/stat.h>
+
+static int use_folder(const char *path, struct image *image, struct error *err) {
+    AUTO_FREE char *absolute = realpath(path, NULL);
+    struct stat status;
+    if (!absolute || stat(absolute, &status) < 0)
+        return error_errno(err, "image folder %s", path);
+    if (!S_ISDIR(status.st_mode))
+        return error_set(err, ENOTDIR,
+                         "image %s is not a folder; to use a tar archive, run "
+                         "'sandbar import %s NAME' first",
+                         path, path);
+    image->id = arena_strdup(&image->arena, absolute);
+    *LIST_ADD(&image->arena, image->layers) = image->id;
+    return 0;
+}
+
+/* overlayfs takes no folder twice, and the higher copy of a layer hides all of the lower. */
+static bool is_repeated_above(const struct image_description *description, size_t index) {
+    for (size_t above = index + 1; above < description->layers.count; above++)
+        if (digest_equal(&description->layers.items[index], &description->layers.items[above]))
+            return true;
+    return false;
+}
+
+static int use_stored(const struct home *home, const struct digest *id, struct image *image,
+                      struct error *err) {
+    struct arena *arena = &image->arena;
+    struct image_description description;
+    if (store_describe(image->lock, id, arena, &description, err) < 0)
+        return -err->code;
+    image->id = arena_format(arena, DIGEST_PREFIX "%s", id->hex);
+    image->config = description.config;
+    for (size_t i = description.layers.count; i-- > 0;)
+        if (!is_repeated_above(&description, i))
+            *LIST_ADD(arena, image->layers) =
+                arena_format(arena, "%s/" HOME_IMAGES "/" STORE_LAYERS "/%s/" LAYER_ROOT,
+                             home->path, description.layers.items[i].hex);
+    if (image->layers.count == 0)
+        *LIST_ADD(arena, image->layers) =
+            arena_format(arena, "%s/" HOME_IMAGES "/" STORE_EMPTY_LAYER, home->path);
+    return 0;
+}
+
+static int read_base_id(struct digest *id, struct error *err) {
+    AUTO_FREE char *path = install_find_libexec(BASE_ID_FILE, err);
+    AUTO_BUFFER struct buffer content = { 0 };
+    if (!path || file_read(AT_FDCWD, path, DIGEST_DIGITS + 1, &content, err) < 0)
+        return -err->code;
+    char *text = buffer_text(&content);
+    text[strcspn(text, "\n")] = '\0';
+    return digest_parse(text, id) ? 0 : error_set(err, EINVAL, "%s holds no image id", path);
+}
+
+static int use_base(const struct home *home, struct image *image, struct error *err) {
+    struct digest id;
+    if (read_base_id(&id, err) < 0)
+        return -err->code;
+    int result = use_stored(home, &id, image, err);
+    if (result != -ENOENT)
+        return result;
+    store_unlock(image->lock);
+    if (image_helper_store_base(home, err) < 0 || store_lock(image->lock, LOCK_SH, err) < 0)
+        return -err->code;
+    return use_stored(home, &id, image, err);
+}
+
+static int use_name(const struct home *home, const char *reference, struct image *image,
+                    struct error *err) {
+    struct tag tag;
+    if (image_name_parse(reference, &tag.name, err) == 0 && image_name_is_base(&tag.name))
+        return use_base(home, image, err) < 0 ? error_wrap(err, "image " IMAGE_BASE) : 0;
+    int result = tags_find(image->lock, reference, &tag, err);
+    if (result == 0)
+        return use_stored(home, &tag.id, image, err);
+    if ((result == -ENOENT || result == -EINVAL) && access(reference, F_OK) == 0)
+        return use_folder(reference, image, err);
+    if (result != -ENOENT)
+        return result;
+    return error_set(err, ENOENT,
+                     "no such image: %s; see 'sandbar images', add it with 'sandbar import TAR "
+                     "NAME', or use the built-in image '" IMAGE_BASE "'",
+                     reference);
+}
+
+static void unlock(struct image *image) {
+    if (!image->locked)
+        return;
+    store_unlock(image->lock); /* closing is not enough after a fork */
+    drop_fd(&image->lock);
+    image->locked = false;
+}
+
+int image_resolve(const struct home *home, const char *reference, struct image *image,
+                  struct error *err) {
+    *image = (struct image){ .lock = -1 };
+    if (reference[0] == '/' || reference[0] == '.')
+        return use_folder(reference, image, err);
+    image->lock = store_open(home, err);
+    if (image->lock < 0)
+        return -err->code;
+    image->locked = true;
+    if (store_lock(image->lock, LOCK_SH, err) < 0 || use_name(home, reference, image, err) < 0) {
+        image_close(image);
+        return -err->code;
+    }
+    return 0;
+}
+
+int image_hold(struct image *image, int sandbox_dir, struct error *err) {
+    struct digest id;
+    int result = 0;
+    if (digest_parse(image->id, &id))
+        result = store_write_link(sandbox_dir, SANDBOX_IMAGE_LINK, &id, err);
+    else if (unlinkat(sandbox_dir, SANDBOX_IMAGE_LINK, 0) < 0 && errno != ENOENT)
+        result = error_errno(err, "remove the link " SANDBOX_IMAGE_LINK);
+    unlock(image);
+    return result;
+}
+
+void image_close(struct image *image) {
+    unlock(image);
+    arena_free(&image->arena);
+    *image = (struct image){ .lock = -1 };
+}
+
+int image_lower_open(struct strings layers, struct image_lower *lower, struct error *err) {
+    lower->option = NULL;
+    lower->count = 0;
+    if (layers.count > IMAGE_LAYERS_MAX)
+        return error_set(err, E2BIG, "an image has at most %d layers", IMAGE_LAYERS_MAX);
+    AUTO_BUFFER struct buffer option = { 0 };
+    FOR_EACH(layer, layers) {
+        int fd = open(*layer, O_PATH | O_DIRECTORY | O_CLOEXEC);
+        if (fd < 0)
+            return error_errno(err, "open the image's layer %s", *layer);
+        buffer_format(&option, "%s/proc/self/fd/%d", lower->count ? ":" : "", fd);
+        lower->fds[lower->count++] = fd;
+    }
+    lower->option = xstrdup(buffer_text(&option));
+    return 0;
+}
+
+void image_lower_close(struct image_lower *lower) {
+    while (lower->count > 0)
+        drop_fd(&lower->fds[--lower->count]);
+    free(memory_give(&lower->option));
+}

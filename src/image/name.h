@@ -1,0 +1,16 @@
+/* name.h: image names as Docker writes them, [HOST[:PORT]/]PATH[:TAG]. Input is untrusted. */
+#pragma once
+
+#include "base/error.h"
+
+enum { IMAGE_REPOSITORY_MAX = 255, IMAGE_TAG_MAX = 128 };
+
+/* Neither part is empty, starts with a dot or holds a "+", and the tag has no slash. */
+struct image_name {
+    char repository[IMAGE_REPOSITORY_MAX + 1];
+    char tag[IMAGE_TAG_MAX + 1];
+};
+
+/* Gives the shortest spelling: "docker.io/library/debian" is "debian", with the tag "latest". */
+int image_name_parse(const char *text, struct image_name *out, struct error *err);
+bool image_name_is_base(const struct image_name *name);

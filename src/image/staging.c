@@ -1,0 +1,62 @@
+#include "image/staging.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/scope.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+static void choose_path(struct staging *staging) {
+    snprintf(staging->path, sizeof staging->path, STORE_STAGING "/%d-%" PRIx64, getpid(),
+             (uint64_t)clock_wall_ns());
+}
+
+int staging_open(int store, struct staging *staging, struct error *err) {
+    /* A sweep may take the folder between its making and its locking. */
+    for (;;) {
+        choose_path(staging);
+        if (mkdirat(store, staging->path, HOME_MODE) < 0)
+            return error_errno(err, "write to the store");
+        AUTO_FD int fd = store_open_folder(store, staging->path, err);
+        if (fd == -ENOENT)
+            continue;
+        if (fd < 0 || store_lock(fd, LOCK_EX, err) < 0)
+            return -err->code;
+        if (faccessat(store, staging->path, F_OK, 0) == 0) {
+            staging->fd = fd_give(&fd);
+            return 0;
+        }
+        if (errno != ENOENT)
+            return error_errno(err, "find %s in the store", staging->path);
+    }
+}
+
+void staging_close(struct staging *staging) {
+    drop_fd(&staging->fd);
+}
+
+int staging_discard(int store, int dir, const char *name, struct error *err) {
+    struct staging place;
+    choose_path(&place);
+    return renameat(dir, name, store, place.path) < 0 ? error_errno(err, "remove %s", name) : 0;
+}
+
+static int sweep_one(int dir, const char *name, unsigned char type, void *context,
+                     struct error *err) {
+    (void)type, (void)context;
+    AUTO_FD int fd = store_open_folder(dir, name, err);
+    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && tree_remove(dir, name, err) < 0)
+        log_warning("a leftover stays in the store: %s", err->text);
+    return 0;
+}
+
+void staging_sweep(int store) {
+    struct error err;
+    AUTO_FD int folder = store_open_folder(store, STORE_STAGING, &err);
+    if (folder < 0 || directory_visit(folder, sweep_one, NULL, &err) < 0)
+        log_warning("leftovers stay in the store: %s", err.text);
+}

@@ -1,0 +1,18 @@
+/* staging.h: folders for work in progress. Each is locked by the process that works in it, so one
+ * that is not locked is a leftover. None of this needs the store's lock. */
+#pragma once
+
+#include "image/store.h"
+
+struct staging {
+    int fd;
+    char path[48]; /* from the store */
+};
+
+int staging_open(int store, struct staging *staging, struct error *err);
+/* Unlocks the folder: unless it was renamed, the next sweep takes it. */
+void staging_close(struct staging *staging);
+/* Takes a folder out of the store in one step, and leaves its removal to the next sweep. */
+int staging_discard(int store, int dir, const char *name, struct error *err);
+/* Removes the leftovers. One that will not go draws a warning. */
+void staging_sweep(int store);

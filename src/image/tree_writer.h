@@ -1,0 +1,37 @@
+/* tree_writer.h: turns the members of a tar archive into a tree in overlayfs form. Members are
+ * hostile: each parent is resolved inside the root, and the last name is never followed. The umask
+ * must be 0. */
+#pragma once
+
+#include "base/buffer.h"
+#include "image/member_path.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <time.h>
+
+enum { TREE_FILES_SYNCED_SINGLY = 16 };
+
+/* Set `root`, and zero the rest. */
+struct tree_writer {
+    int root;
+    uint64_t content_size;
+    /* The folders that hide what lower layers have in them, each with a NUL after it. Marking them
+     * takes a privilege that a parser should not have. */
+    struct buffer opaque;
+
+    /* The folder in hand, if its path is not empty. */
+    char parent_path[PATH_MAX];
+    int parent;
+    struct timespec parent_times[2];
+
+    int first_files[TREE_FILES_SYNCED_SINGLY];
+    size_t file_count;
+};
+
+/* Reads the member's data from `archive`. A failure to read it is EBADMSG. */
+int tree_writer_add(struct tree_writer *writer, struct archive *archive,
+                    struct archive_entry *entry, struct error *err);
+/* Completes the tree, and waits until it is on the disk. */
+int tree_writer_finish(struct tree_writer *writer, struct error *err);
+void tree_writer_close(struct tree_writer *writer);
