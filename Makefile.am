@@ -48,6 +48,7 @@ include src/cmd/local.am
 include src/cmd/image/local.am
 include src/cmd/runtime/local.am
 include src/cmd/sandbar/local.am
+include src/cmd/supervisor/local.am
 include rootfs/local.am
 include tests/local.am
 

@@ -1,0 +1,38 @@
+/* attachment.h: what the files behind attach.h share. */
+#pragma once
+
+#include "client/attach.h"
+#include "client/client.h"
+
+struct outlet {
+    bool closed;        /* nobody reads it any more */
+    bool cannot_splice; /* it is not a pipe */
+};
+
+struct attachment {
+    struct client client;
+    struct flow flow;
+    const struct exec_request *request;
+    struct job_result *result;
+    bool reading_input;
+
+    bool framed;
+    struct outlet outlets[STREAM_STDERR + 1]; /* by descriptor */
+    struct error write_failure;               /* output was lost, to a full disk for one */
+
+    int stop_signal;     /* the last one that asked the job to end */
+    int64_t burst_start; /* of such signals in quick succession */
+    int burst_count;
+};
+
+/* The size of the caller's terminal, or zeros. */
+struct window_size attach_window_size(void);
+/* Passes on the signals that have arrived. Fails when the caller insists on leaving. */
+int attach_forward_signals(struct attachment *attachment, struct error *err);
+int attach_give_up(struct attachment *attachment, const char *why, struct error *err);
+
+/* Writes a piece of the job's output, waiting for the reader while signals are passed on. */
+int attach_write_output(struct attachment *attachment, const struct packet *packet,
+                        struct error *err);
+/* Moves output from the connection straight to its reader. Returns 0 if it has to be read. */
+int attach_splice_output(struct attachment *attachment, struct error *err);

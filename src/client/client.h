@@ -1,0 +1,39 @@
+/* client.h: the outside end of a connection to a supervisor, which is treated as hostile. Many
+ * requests can be under way at once, each on a channel of its own. Every error text from here is
+ * safe to show. */
+#pragma once
+
+#include "protocol/flow.h"
+
+#include <poll.h>
+
+struct client {
+    struct link link;
+    uint32_t last_channel;
+    bool unheard; /* writing has failed; what the supervisor sent before can still be read */
+};
+
+/* The descriptors, which may be the same, are borrowed and become non-blocking. */
+int client_open(struct client *client, int input, int output, struct error *err);
+void client_close(struct client *client);
+#define AUTO_CLIENT __attribute__((cleanup(client_close)))
+
+/* Starts a request on a new channel; write its members, then call client_end_request(). */
+struct json_writer client_begin_request(struct client *client, const char *type, struct flow *flow);
+int client_end_request(struct client *client, struct json_writer *writer, struct error *err);
+
+/* Sends what it can, and fills in what to poll for. Fails if the supervisor lets too much queue. */
+enum { CLIENT_POLL_COUNT = 2 };
+int client_prepare_poll(struct client *client, struct pollfd fds[CLIENT_POLL_COUNT],
+                        struct error *err);
+/* Reads once, when the first of those is ready. ECONNRESET at the end of the stream. */
+int client_receive(struct client *client, struct error *err);
+/* As link_next(). An error message about the whole connection becomes a failure. */
+int client_next(struct client *client, struct packet *out, struct error *err);
+
+/* For a packet on a request's channel: 0 if the request goes on, 1 for its result, and a failure
+ * for its error, which also sets `exit_code` to 125, 126 or 127. */
+int client_check_answer(const struct packet *packet, int *exit_code, struct error *err);
+/* Waits for the result of the only request under way, which has no output. */
+int client_await_result(struct client *client, const struct flow *flow, int64_t deadline,
+                        struct packet *out, struct error *err);

@@ -1,0 +1,132 @@
+#include "supervisor/job.h"
+
+#include "base/clock.h"
+#include "base/scope.h"
+#include "linux/process.h"
+#include "supervisor/job_streams.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+/* Ended jobs are kept for their logs, and the oldest are forgotten past either limit. */
+enum { ENDED_JOBS_MAX = 256, ENDED_LOGS_SIZE_MAX = 4 * LOG_SIZE_MAX };
+
+static pid_t start_process(struct job *job, const struct exec_request *request, int *exit_code,
+                           struct error *err) {
+    struct supervisor *supervisor = job->supervisor;
+    AUTO_ARENA struct arena arena = { 0 };
+    struct spawn_plan plan = { .arguments = request->arguments,
+                               .stdio = { -1, -1, -1 },
+                               .terminal = request->terminal,
+                               .file_limit = supervisor->file_limit };
+    *exit_code = EXIT_CANNOT_RUN;
+    if (settings_resolve(supervisor->root, &supervisor->defaults, &request->settings,
+                         request->terminal, &arena, &plan.settings, err) < 0)
+        return -err->code;
+    pid_t pid = job_streams_open(job, request, &plan, err);
+    if (pid == 0)
+        pid = spawn(&plan, exit_code, err);
+    for (size_t i = 0; i < COUNT_OF(plan.stdio); i++)
+        drop_fd(&plan.stdio[i]);
+    if (pid < 0)
+        job_streams_close(job);
+    return pid;
+}
+
+struct job *job_start(struct supervisor *supervisor, const struct exec_request *request,
+                      int *exit_code, struct error *err) {
+    AUTO_FREE struct job *job = xcalloc(1, sizeof *job);
+    job->supervisor = supervisor;
+    job->main = request->main;
+    job->detached = request->detach;
+    job->started_ns = clock_now_ns();
+    pid_t pid = start_process(job, request, exit_code, err);
+    if (pid < 0)
+        return NULL;
+    job->result = (struct job_result){ .job = ++supervisor->last_job, .pid = (uint32_t)pid };
+    TAILQ_INSERT_HEAD(&supervisor->jobs, job, entry);
+    return memory_give(&job);
+}
+
+struct job *job_find(const struct supervisor *supervisor, uint32_t id) {
+    struct job *job = TAILQ_FIRST(&supervisor->jobs);
+    while (job && job->result.job != id)
+        job = TAILQ_NEXT(job, entry);
+    return job;
+}
+
+void job_signal(const struct job *job, struct signal_message message) {
+    pid_t pid = (pid_t)job->result.pid;
+    if (job->state == JOB_RUNNING)
+        kill(message.group ? -pid : pid, message.signal);
+}
+
+static void job_free(struct job *job) {
+    TAILQ_REMOVE(&job->supervisor->jobs, job, entry);
+    buffer_free(&job->log.frames);
+    free(job);
+}
+
+/* The list has the job that ended last in front of the others that have ended. */
+static void forget_old_jobs(struct supervisor *supervisor) {
+    size_t count = 0, size = 0;
+    struct job *next = TAILQ_FIRST(&supervisor->jobs);
+    while (next) {
+        struct job *job = next;
+        next = TAILQ_NEXT(job, entry);
+        if (job->state != JOB_ENDED)
+            continue;
+        size += job->log.frames.size;
+        if (++count > ENDED_JOBS_MAX || size > ENDED_LOGS_SIZE_MAX)
+            job_free(job);
+    }
+}
+
+void job_answer(const struct job *job, struct channel *channel) {
+    struct json_writer writer = channel_begin_result(channel);
+    job_result_write(&writer, &job->result);
+    channel_end_result(channel, &writer);
+}
+
+void job_settle(struct job *job) {
+    if (job->state != JOB_ENDING || job->outputs[0].watch.fd >= 0 || job->outputs[1].watch.fd >= 0)
+        return;
+    job_streams_close(job);
+    job->state = JOB_ENDED;
+    if (job->channel)
+        job_answer(job, memory_give(&job->channel));
+    if (!job->detached) {
+        job_free(job);
+        return;
+    }
+    TAILQ_REMOVE(&job->supervisor->jobs, job, entry);
+    TAILQ_INSERT_HEAD(&job->supervisor->jobs, job, entry);
+    forget_old_jobs(job->supervisor);
+}
+
+static void record_end(struct job *job, int wait_status) {
+    struct job_result *result = &job->result;
+    result->reason = WIFSIGNALED(wait_status) ? JOB_END_SIGNAL : JOB_END_EXIT;
+    result->signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+    result->exit_code = process_exit_code(wait_status);
+    result->duration_ns = (uint64_t)(clock_now_ns() - job->started_ns);
+    job->state = JOB_ENDING;
+}
+
+void job_note_exit(struct supervisor *supervisor, pid_t pid, int wait_status) {
+    struct job *job = TAILQ_FIRST(&supervisor->jobs);
+    while (job && !(job->state == JOB_RUNNING && job->result.pid == (uint32_t)pid))
+        job = TAILQ_NEXT(job, entry);
+    /* A child that asks to be traced by its parent also reports its stops. */
+    if (!job || WIFSTOPPED(wait_status))
+        return;
+    record_end(job, wait_status);
+    job_input_close(job);
+    for (size_t i = 0; i < COUNT_OF(job->outputs); i++) {
+        job_output_seal(&job->outputs[i]);
+        job_output_pump(&job->outputs[i]);
+    }
+    if (job->main)
+        supervisor_end_main(supervisor, job->result.exit_code);
+    job_settle(job);
+}

@@ -1,0 +1,73 @@
+#include "supervisor/settings.h"
+
+#include "base/text.h"
+#include "linux/environment.h"
+#include "linux/program.h"
+#include "protocol/prefix.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static int add_variables(struct strings *environment, struct strings added, struct arena *arena,
+                         struct error *err) {
+    FOR_EACH(variable, added) {
+        if (**variable == '=' || !strchr(*variable, '='))
+            return error_set(err, EINVAL, "environment variable '%s' is not NAME=VALUE", *variable);
+        *LIST_ADD(arena, *environment) = *variable;
+    }
+    return 0;
+}
+
+static bool path_has_prefix(const char *path) {
+    for (const char *entry = path; entry; entry = strchr(entry, ':')) {
+        entry += *entry == ':';
+        const char *rest = text_after(entry, SANDBAR_PREFIX_BIN);
+        if (rest && (*rest == ':' || *rest == '\0'))
+            return true;
+    }
+    return false;
+}
+
+static void complete_environment(int root, bool terminal, struct arena *arena,
+                                 struct resolved_settings *out) {
+    struct strings *environment = &out->environment;
+    const char *path = environment_get(*environment, "PATH");
+    if (!path || !path_has_prefix(path)) {
+        path = path ? path : DEFAULT_PATH;
+        const char *entry =
+            arena_format(arena, "PATH=%s%s" SANDBAR_PREFIX_BIN, path, *path ? ":" : "");
+        *LIST_ADD(arena, *environment) = entry;
+    }
+    if (!environment_get(*environment, "HOME")) {
+        const char *home =
+            out->switches_user ? out->account.home : account_home(root, getuid(), arena);
+        *LIST_ADD(arena, *environment) = arena_format(arena, "HOME=%s", home);
+    }
+    if (terminal && !environment_get(*environment, "TERM"))
+        *LIST_ADD(arena, *environment) = "TERM=xterm";
+    *environment = environment_unique(*environment, arena);
+}
+
+static const char *choose_directory(const char *usual, const char *wanted, struct arena *arena) {
+    if (text_is_empty(usual))
+        return text_is_empty(wanted) ? NULL : wanted;
+    if (text_is_empty(wanted))
+        return usual;
+    return wanted[0] == '/' ? wanted : arena_format(arena, "%s/%s", usual, wanted);
+}
+
+int settings_resolve(int root, const struct job_settings *defaults,
+                     const struct job_settings *overrides, bool terminal, struct arena *arena,
+                     struct resolved_settings *out, struct error *err) {
+    const char *user = text_is_empty(overrides->user) ? defaults->user : overrides->user;
+    *out = (struct resolved_settings){
+        .switches_user = !text_is_empty(user),
+        .directory = choose_directory(defaults->directory, overrides->directory, arena),
+    };
+    if ((out->switches_user && account_resolve(root, user, arena, &out->account, err) < 0) ||
+        add_variables(&out->environment, defaults->environment, arena, err) < 0 ||
+        add_variables(&out->environment, overrides->environment, arena, err) < 0)
+        return -err->code;
+    complete_environment(root, terminal, arena, out);
+    return 0;
+}

@@ -1,0 +1,18 @@
+/* spawn.h: starts a program in a session of its own, without copying the supervisor. */
+#pragma once
+
+#include "supervisor/settings.h"
+
+#include <sys/resource.h>
+
+struct spawn_plan {
+    struct strings arguments;
+    struct resolved_settings settings;
+    int stdio[3]; /* all above 2; with a terminal, only the first counts */
+    bool terminal;
+    struct rlimit file_limit;
+};
+
+/* Returns the pid once the program is running. On failure `exit_code` is 127 if there is no such
+ * program, and otherwise 126. The caller has no signal handlers, and reaps the child either way. */
+pid_t spawn(const struct spawn_plan *plan, int *exit_code, struct error *err);

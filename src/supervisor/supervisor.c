@@ -1,0 +1,199 @@
+#include "supervisor/supervisor.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/scope.h"
+#include "supervisor/connection.h"
+#include "supervisor/job.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum { ACCEPT_PAUSE_MS = 100, REAPS_PER_TURN = 256 };
+
+static void signal_jobs(struct supervisor *supervisor, int signal) {
+    for (struct job *job = TAILQ_FIRST(&supervisor->jobs); job; job = TAILQ_NEXT(job, entry))
+        job_signal(job, (struct signal_message){ signal, .group = true });
+}
+
+void supervisor_end_main(struct supervisor *supervisor, int exit_code) {
+    supervisor->exit_code = exit_code;
+    supervisor->main_ended = supervisor->stopping = true;
+    signal_jobs(supervisor, SIGKILL);
+}
+
+/* Orphans end up here too. A storm of them must not keep the loop from its other work. */
+static void reap_children(struct supervisor *supervisor) {
+    for (int i = 0; i < REAPS_PER_TURN; i++) {
+        int status;
+        pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
+        if (pid <= 0)
+            return;
+        job_note_exit(supervisor, pid, status);
+    }
+    raise(SIGCHLD);
+}
+
+/* PID 1 obeys only senders outside its namespace, for whom the kernel gives pid 0. */
+static bool is_order(const struct signalfd_siginfo *info) {
+    if (info->ssi_signo == SIGPIPE)
+        return false;
+    return getpid() != 1 || (info->ssi_code == SI_USER && info->ssi_pid == 0);
+}
+
+static void obey_signal(struct supervisor *supervisor, int signal) {
+    if (signal == SIGTERM) {
+        supervisor->stopping = true;
+        signal_jobs(supervisor, SIGTERM);
+        signal_jobs(supervisor, SIGCONT);
+        return;
+    }
+    for (struct job *job = TAILQ_FIRST(&supervisor->jobs); job; job = TAILQ_NEXT(job, entry))
+        if (job->main)
+            job_signal(job, (struct signal_message){ .signal = signal });
+}
+
+static void on_signals(void *context, uint32_t events) {
+    (void)events;
+    struct supervisor *supervisor = context;
+    struct signalfd_siginfo infos[8];
+    ssize_t got = read(supervisor->signals.fd, infos, sizeof infos);
+    for (ssize_t i = 0; i < got / (ssize_t)sizeof *infos; i++) {
+        if (infos[i].ssi_signo == SIGCHLD)
+            reap_children(supervisor);
+        else if (is_order(&infos[i]))
+            obey_signal(supervisor, (int)infos[i].ssi_signo);
+    }
+}
+
+static void pause_accepting(struct supervisor *supervisor) {
+    loop_watch(&supervisor->loop, &supervisor->listener, 0);
+    loop_set_timer(&supervisor->loop, &supervisor->accept_again, clock_now_ms() + ACCEPT_PAUSE_MS);
+}
+
+static void resume_accepting(void *context) {
+    struct supervisor *supervisor = context;
+    if (loop_watch(&supervisor->loop, &supervisor->listener, EPOLLIN) < 0)
+        pause_accepting(supervisor);
+}
+
+/* Out of descriptors or memory, the listener stays ready, and clients wait in its queue. */
+static void on_client(void *context, uint32_t events) {
+    (void)events;
+    struct supervisor *supervisor = context;
+    int socket = accept4(supervisor->listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (socket >= 0)
+        connection_open(supervisor, socket, socket);
+    else if (errno != EAGAIN && errno != ECONNABORTED)
+        pause_accepting(supervisor);
+}
+
+int supervisor_listen(struct supervisor *supervisor, struct error *err) {
+    if (supervisor->listener.fd >= 0 &&
+        loop_watch(&supervisor->loop, &supervisor->listener, EPOLLIN) < 0)
+        return error_errno(err, "listen for clients");
+    return 0;
+}
+
+static int watch_signals(struct supervisor *supervisor, struct error *err) {
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    /* Jobs inherit the dispositions, so they are reset here once and not at each spawn. */
+    for (int signal = 1; signal < NSIG; signal++) {
+        struct sigaction action;
+        if (sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_DFL)
+            sigaction(signal, &(struct sigaction){ .sa_handler = SIG_DFL }, NULL);
+    }
+    int fd = signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK);
+    supervisor->signals = (struct watch){ fd, on_signals, .context = supervisor };
+    if (fd < 0 || loop_watch(&supervisor->loop, &supervisor->signals, EPOLLIN) < 0)
+        return error_errno(err, "watch signals");
+    return 0;
+}
+
+/* Nothing that the supervisor inherited may reach a job. */
+static int claim_descriptors(struct supervisor_options options, struct error *err) {
+    int kept[] = { options.owner_input, options.owner_output, options.listener };
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        if (kept[i] >= 0 &&
+            (fcntl(kept[i], F_SETFD, FD_CLOEXEC) < 0 || fd_set_nonblocking(kept[i], true) < 0))
+            return error_errno(err, "descriptor %d", kept[i]);
+    if (fd_close_others(STDERR_FILENO + 1, kept, COUNT_OF(kept)) < 0)
+        return error_errno(err, "close inherited descriptors");
+    return fd_reserve_stdio(err);
+}
+
+static int prepare_process(struct supervisor *supervisor, struct error *err) {
+    if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+        return error_errno(err, "protect the supervisor");
+    if (getrlimit(RLIMIT_NOFILE, &supervisor->file_limit) < 0)
+        return error_errno(err, "read the limit on open files");
+    rlim_t most = supervisor->file_limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most });
+    supervisor->root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (supervisor->root < 0)
+        return error_errno(err, "open /");
+    supervisor->null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return supervisor->null < 0 ? error_errno(err, "open /dev/null") : 0;
+}
+
+/* Once the main job has ended, only its own client is waited for. */
+static bool is_finished(const struct supervisor *supervisor) {
+    if (!supervisor->owner)
+        return true;
+    if (!supervisor->stopping)
+        return false;
+    for (struct job *job = TAILQ_FIRST(&supervisor->jobs); job; job = TAILQ_NEXT(job, entry))
+        if (job->state == JOB_RUNNING ||
+            (job->state == JOB_ENDING && (job->main || !supervisor->main_ended)))
+            return false;
+    for (struct connection *connection = TAILQ_FIRST(&supervisor->connections); connection;
+         connection = TAILQ_NEXT(connection, entry))
+        if (link_backlog(&connection->link) > 0 &&
+            (connection->carries_main || !supervisor->main_ended))
+            return false;
+    return true;
+}
+
+static void settle_connections(struct supervisor *supervisor) {
+    bool any_closed = false;
+    struct connection *next = TAILQ_FIRST(&supervisor->connections);
+    while (next) {
+        struct connection *connection = next;
+        next = TAILQ_NEXT(connection, entry);
+        if (connection_settle(connection))
+            continue;
+        if (connection == supervisor->owner)
+            supervisor->owner = NULL;
+        connection_close(connection);
+        any_closed = true;
+    }
+    /* With only the owner left, the sandbox may be idle for days. */
+    if (any_closed && supervisor->owner && !TAILQ_NEXT(supervisor->owner, entry))
+        malloc_trim(0);
+}
+
+int supervisor_run(struct supervisor_options options, struct error *err) {
+    static struct supervisor supervisor;
+    TAILQ_INIT(&supervisor.connections);
+    TAILQ_INIT(&supervisor.jobs);
+    supervisor.listener = (struct watch){ options.listener, on_client, .context = &supervisor };
+    supervisor.accept_again = (struct timer){ resume_accepting, .context = &supervisor };
+    if (claim_descriptors(options, err) < 0 || prepare_process(&supervisor, err) < 0 ||
+        loop_open(&supervisor.loop, err) < 0 || watch_signals(&supervisor, err) < 0)
+        return -err->code;
+
+    supervisor.owner = connection_open(&supervisor, options.owner_input, options.owner_output);
+    for (settle_connections(&supervisor); !is_finished(&supervisor);
+         settle_connections(&supervisor))
+        if (loop_turn(&supervisor.loop, err) < 0)
+            return -err->code;
+    signal_jobs(&supervisor, SIGKILL);
+    return supervisor.exit_code;
+}

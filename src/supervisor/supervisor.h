@@ -1,0 +1,44 @@
+/* supervisor.h: the process inside a sandbox that runs jobs for its clients. It has one thread,
+ * and waits only in its loop. Jobs are hostile; clients are trusted, but may be slow or wrong. */
+#pragma once
+
+#include "loop/loop.h"
+#include "protocol/job.h"
+
+#include <sys/queue.h>
+#include <sys/resource.h>
+
+struct supervisor_options {
+    int owner_input, owner_output; /* may be the same; the supervisor ends with this connection */
+    int listener;                  /* or -1 */
+};
+
+struct supervisor {
+    struct loop loop;
+    struct watch signals, listener;
+    struct timer accept_again;
+    int root, null;           /* "/" and /dev/null */
+    struct rlimit file_limit; /* the one for jobs; the supervisor's own is raised */
+
+    struct job_settings defaults;
+    struct arena defaults_arena;
+
+    TAILQ_HEAD(, connection) connections;
+    struct connection *owner; /* NULL once it has gone */
+    TAILQ_HEAD(, job) jobs;
+    uint32_t last_job;
+    int large_pipes;
+
+    bool has_main; /* a main job has been asked for */
+    bool stopping; /* no job may start any more */
+    bool main_ended;
+    int exit_code;
+};
+
+/* Takes the descriptors over, and returns the status to exit with. */
+int supervisor_run(struct supervisor_options options, struct error *err);
+
+/* Starts to accept clients. */
+int supervisor_listen(struct supervisor *supervisor, struct error *err);
+/* Kills the other jobs. The supervisor exits once the main job's client has its answer. */
+void supervisor_end_main(struct supervisor *supervisor, int exit_code);
