@@ -41,3 +41,10 @@ def cgroup_folder(pid, controller):
         if controller in controllers.split(","):
             return CGROUPS / controllers / path.lstrip("/")
     raise AssertionError(f"process {pid} is in no {controller} cgroup")
+
+
+def is_frozen(pid):
+    folder = cgroup_folder(pid, "freezer")
+    if CGROUP_V2:
+        return "frozen 1" in (folder / "cgroup.events").read_text()
+    return (folder / "freezer.state").read_text() == "FROZEN\n"
