@@ -173,10 +173,14 @@ class Program:
     def __init__(self, *command, env=None):
         self.command = list(command)
         self.env = dict(env or {})
+        self.options = {}  # defaults for every call
 
     def __call__(self, *args, env=None, **options):
         __tracebackhide__ = True
-        return run(*self.command, *args, env={**self.env, **(env or {})}, **options)
+        return run(*self.command, *args, **self._merge(env, options))
 
     def spawn(self, *args, env=None, **options):
-        return spawn(*self.command, *args, env={**self.env, **(env or {})}, **options)
+        return spawn(*self.command, *args, **self._merge(env, options))
+
+    def _merge(self, env, options):
+        return {"env": {**self.env, **(env or {})}, **self.options, **options}
