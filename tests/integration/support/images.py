@@ -50,8 +50,7 @@ def _make_musl(root):
 
 
 def _make_debian(root):
-    keyring = "--keyring=/usr/share/keyrings/debian-archive-keyring.gpg"
-    _call("mmdebstrap", "--quiet", "--variant=minbase", keyring, "bookworm", root)
+    _call("mmdebstrap", "--quiet", "--variant=minbase", "bookworm", root)
 
 
 # Raise a recipe's number when it changes.
