@@ -33,7 +33,7 @@ static int add_config_rule(const struct oci_device_rule *given, struct arena *ar
         .allow = given->allow,
         .major = given->major.set ? given->major.value : DEVICE_ANY,
         .minor = given->minor.set ? given->minor.value : DEVICE_ANY,
-        .access = given->access ?: DEVICE_ANY_ACCESS,
+        .access = given->access,
     };
     if (!has_valid_numbers(&rule))
         return error_set(err, EINVAL, "no device has such a number");
@@ -43,7 +43,7 @@ static int add_config_rule(const struct oci_device_rule *given, struct arena *ar
         out->count = 0;
     for (const char *type = "bc"; *type; type++) {
         rule.type = *type;
-        if (both_types || given->type == *type)
+        if (rule.access != 0 && (both_types || given->type == *type))
             *LIST_ADD(arena, *out) = rule;
     }
     return 0;
