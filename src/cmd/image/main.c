@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cmd/image/verbs.h"
+#include "protocol/job.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -40,5 +41,5 @@ int main(int argc, char **argv) {
     if (fd_reserve_stdio(&err) == 0 && run(argc - 1, argv + 1, &err) == 0)
         return EXIT_SUCCESS;
     print_message(LOG_LEVEL_ERROR, err.text);
-    return EXIT_FAILURE;
+    return EXIT_SANDBAR_FAILED;
 }
