@@ -1,0 +1,72 @@
+#include "cmd/sandbar/job_flags.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+static int add_variable(const char *text, struct arena *arena, struct strings *out,
+                        struct error *err) {
+    size_t name_size = strcspn(text, "=");
+    if (name_size == 0)
+        return error_set(err, EINVAL, "the variable '%s' has no name", text);
+    if (strlen(text) >= ENV_VARIABLE_MAX)
+        return error_set(err, E2BIG, "the variable %.*s is over the kernel's limit of %d KiB",
+                         (int)name_size, text, ENV_VARIABLE_MAX >> 10);
+    const char *inherited = text[name_size] ? NULL : getenv(text);
+    if (inherited)
+        *LIST_ADD(arena, *out) = arena_format(arena, "%s=%s", text, inherited);
+    else if (text[name_size])
+        *LIST_ADD(arena, *out) = text;
+    return 0;
+}
+
+/* As in Docker, a value is the rest of its line: quotes and blanks are part of it. */
+static int add_line(char *line, struct arena *arena, struct strings *out, struct error *err) {
+    line += strspn(line, " \t");
+    if (!*line || *line == '#')
+        return 0;
+    size_t name_size = strcspn(line, "=");
+    if (strcspn(line, " \t") < name_size)
+        return error_set(err, EINVAL, "the name '%.*s' has a blank in it", (int)name_size, line);
+    return add_variable(line, arena, out, err);
+}
+
+static int add_file(const char *path, struct arena *arena, struct strings *out, struct error *err) {
+    AUTO_BUFFER struct buffer contents = { 0 };
+    if (file_read(AT_FDCWD, path, ENV_FILE_MAX, &contents, err) < 0)
+        return error_wrap(err, "--env-file");
+    char *rest = arena_copy(arena, buffer_text(&contents), contents.size);
+    if (strlen(rest) != contents.size)
+        return error_set(err, EINVAL, "--env-file %s holds a NUL byte; save it as UTF-8", path);
+    if (text_after(rest, "\xef\xbb\xbf"))
+        rest += 3;
+    const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
+    for (size_t number = 1; rest; number++) {
+        char *line = strsep(&rest, line_end);
+        size_t size = strlen(line);
+        if (size > 0 && line[size - 1] == '\r')
+            line[size - 1] = '\0';
+        if (add_line(line, arena, out, err) < 0)
+            return error_wrap(err, "--env-file %s, line %zu", path, number);
+    }
+    return 0;
+}
+
+int job_flags_resolve(const struct job_flags *flags, struct arena *arena, struct job_settings *out,
+                      struct error *err) {
+    *out = (struct job_settings){
+        .user = text_is_empty(flags->user) ? NULL : flags->user,
+        .directory = text_is_empty(flags->directory) ? NULL : flags->directory,
+    };
+    if (out->directory && out->directory[0] != '/')
+        return error_set(err, EINVAL, "--workdir '%s' is not an absolute path", out->directory);
+    FOR_EACH(path, flags->variable_files)
+        if (add_file(*path, arena, &out->environment, err) < 0)
+            return -err->code;
+    FOR_EACH(variable, flags->variables)
+        if (add_variable(*variable, arena, &out->environment, err) < 0)
+            return error_wrap(err, "--env");
+    return 0;
+}

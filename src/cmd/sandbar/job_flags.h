@@ -1,0 +1,27 @@
+/* job_flags.h: the flags that say how a command runs, which run, up and exec share. */
+#pragma once
+
+#include "cmd/options.h"
+#include "protocol/job.h"
+
+enum { ENV_FILE_MAX = 4 << 20, ENV_VARIABLE_MAX = 128 << 10 };
+
+struct job_flags {
+    struct strings variables, variable_files;
+    const char *user, *directory;
+};
+
+/* Rows for a table of options. */
+// clang-format off
+#define JOB_FLAG_ROWS(flags)                                                                       \
+    { "env", 'e', OPTION_LIST, &(flags)->variables, "NAME[=VALUE]",                                \
+      "set a variable, or pass the caller's on" },                                                 \
+    { "env-file", 0, OPTION_LIST, &(flags)->variable_files, "FILE",                                \
+      "read such variables, one a line" },                                                         \
+    { "user", 'u', OPTION_STRING, &(flags)->user, "USER[:GROUP]", "run as this name or number" },  \
+    { "workdir", 'w', OPTION_STRING, &(flags)->directory, "PATH", "start in this folder" }
+// clang-format on
+
+/* Reads the files, whose variables come first. What `out` points to lives in `arena`. */
+int job_flags_resolve(const struct job_flags *flags, struct arena *arena, struct job_settings *out,
+                      struct error *err);

@@ -1,0 +1,78 @@
+/* sandbar: the command for people and agents. */
+#include "config.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "cmd/sandbar/report.h"
+#include "cmd/sandbar/verbs.h"
+#include "cmd/table.h"
+#include "protocol/job.h"
+
+#include <errno.h>
+
+static const struct verb {
+    const char *name, *summary;
+    int (*run)(int argc, char **argv, struct error *err);
+} verbs[] = {
+    { "run", "run a command in a new sandbox", cmd_run },
+    { "up", "start an idle sandbox and print its name", cmd_up },
+    { "exec", "run a command in a running sandbox", cmd_exec },
+    { "ps", "list sandboxes", cmd_ps },
+    { "inspect", "show all about sandboxes, as JSON", cmd_inspect },
+    { "stop", "stop sandboxes and keep their files", cmd_stop },
+    { "rm", "remove sandboxes", cmd_rm },
+};
+
+static int print_help(struct error *err) {
+    AUTO_BUFFER struct buffer help = { 0 };
+    buffer_append_text(&help, "Usage: sandbar COMMAND [OPTIONS] ...\n\n"
+                              "Runs code that nobody has vetted, in any container image.\n\n"
+                              "Commands:\n");
+    for (size_t i = 0; i < COUNT_OF(verbs); i++)
+        buffer_format(&help, "  %-9s %s\n", verbs[i].name, verbs[i].summary);
+    buffer_append_text(&help, "\nExamples:\n"
+                              "  sandbar run --rm base echo hello\n"
+                              "  sandbar up --name work --memory 512m -v \"$PWD:/workspace\" base\n"
+                              "  sandbar exec -it work bash\n"
+                              "  sandbar rm -f work\n\n"
+                              "'sandbar COMMAND --help' describes a command, and --version gives "
+                              "the version.\nSANDBAR_HOME names the store.\n");
+    return output_print(&help, err);
+}
+
+static int run_verb(int argc, char **argv, struct error *err) {
+    for (size_t i = 0; i < COUNT_OF(verbs); i++)
+        if (text_equal(argv[0], verbs[i].name))
+            return verbs[i].run(argc, argv, err);
+    return error_set(err, EINVAL, "unknown %s '%s'; see 'sandbar --help'",
+                     argv[0][0] == '-' ? "flag" : "command", argv[0]);
+}
+
+static int dispatch(int argc, char **argv, struct error *err) {
+    const char *first = argc > 0 ? argv[0] : "--help";
+    if (text_equal(first, "help") && argc > 1)
+        return run_verb(2, (char *[]){ argv[1], "--help", NULL }, err);
+    if (text_equal(first, "--help") || text_equal(first, "-h") || text_equal(first, "help"))
+        return print_help(err);
+    if (text_equal(first, "--version") || text_equal(first, "-v") || text_equal(first, "version"))
+        return report_line("sandbar version " PACKAGE_VERSION, err);
+    return run_verb(argc, argv, err);
+}
+
+static void show_warning(enum log_level level, const char *text) {
+    (void)level;
+    report_problem(text);
+}
+
+int main(int argc, char **argv) {
+    struct error err = { 0 };
+    log_set_sink(show_warning, LOG_LEVEL_WARNING);
+    int status = fd_reserve_stdio(&err);
+    if (status >= 0)
+        status = dispatch(argc - 1, argv + 1, &err);
+    if (status >= 0)
+        return status;
+    report_problem(err.text);
+    return EXIT_SANDBAR_FAILED;
+}

@@ -1,0 +1,161 @@
+#include "base/clock.h"
+#include "base/text.h"
+#include "cmd/options.h"
+#include "cmd/sandbar/template.h"
+#include "cmd/sandbar/verbs.h"
+#include "cmd/table.h"
+#include "sandbox/describe.h"
+#include "sandbox/filter.h"
+#include "sandbox/name.h"
+
+#include <stdlib.h>
+
+enum { COMMAND_WIDTH = 30 };
+
+struct row {
+    int64_t created;
+    const char *id, *name, *image, *command, *age, *state, *status, *network, *labels;
+};
+
+struct listing {
+    bool all, whole;
+    struct sandbox_filter filter;
+    int64_t now;
+    LIST_OF(struct row) rows;
+    struct arena *arena;
+};
+
+static const char *show_command(const struct listing *listing, struct strings command) {
+    AUTO_BUFFER struct buffer text = { 0 };
+    FOR_EACH(word, command)
+        buffer_format(&text, "%s%s", word == command.items ? "" : " ", *word);
+    if (listing->whole || text.size <= COMMAND_WIDTH)
+        return arena_strdup(listing->arena, buffer_text(&text));
+    int size = COMMAND_WIDTH - 3;
+    while (size > 0 && (text.data[size] & 0xc0) == 0x80) /* within a character */
+        size--;
+    return arena_format(listing->arena, "%.*s...", size, text.data);
+}
+
+static const char *show_labels(struct string_map labels, struct arena *arena) {
+    AUTO_BUFFER struct buffer text = { 0 };
+    FOR_EACH(label, labels)
+        buffer_format(&text, "%s%s=%s", text.size ? "," : "", label->key, label->value);
+    return arena_strdup(arena, buffer_text(&text));
+}
+
+static int add_row(const struct sandbox *sandbox, void *context, struct error *err) {
+    (void)err;
+    struct listing *listing = context;
+    struct arena *arena = listing->arena;
+    const struct sandbox_config *config = &sandbox->config;
+    if ((!listing->all && sandbox->state.status != SANDBOX_RUNNING) ||
+        !sandbox_filter_matches(&listing->filter, sandbox))
+        return 0;
+    *LIST_ADD(arena, listing->rows) = (struct row){
+        .created = config->created,
+        .id = arena_format(arena, "%.*s", listing->whole ? SANDBOX_ID_SIZE : SANDBOX_SHORT_ID_SIZE,
+                           config->id),
+        .name = arena_strdup(arena, sandbox->name),
+        .image = arena_strdup(arena, config->image),
+        .command = show_command(listing, config->command),
+        .age =
+            arena_format(arena, "%s ago", describe_duration(listing->now - config->created, arena)),
+        .state = name_of(sandbox_status_names, sandbox->state.status),
+        .status = describe_status(&sandbox->state, listing->now, arena),
+        .network = name_of(sandbox_network_names, config->network),
+        .labels = show_labels(config->labels, arena),
+    };
+    return 0;
+}
+
+static int newest_first(const void *a, const void *b) {
+    int64_t first = ((const struct row *)a)->created;
+    int64_t second = ((const struct row *)b)->created;
+    return (first < second) - (first > second);
+}
+
+static int print_table(const struct listing *listing, struct error *err) {
+    static const char *const header[] = { "SANDBOX ID", "IMAGE",  "COMMAND",
+                                          "CREATED",    "STATUS", "NAMES" };
+    struct table table = { .columns = COUNT_OF(header) };
+    table_add_row(&table, header);
+    FOR_EACH(row, listing->rows)
+        table_add_row(&table, (const char *[]){ row->id, row->image, row->command, row->age,
+                                                row->status, row->name });
+    return table_print(&table, err);
+}
+
+static void encode_row(const struct row *row, struct buffer *out) {
+    struct timestamp created = clock_format(row->created);
+    struct json_writer writer = json_writer_open(out, JSON_COMPACT);
+    json_begin_object(&writer, NULL);
+    json_put_string(&writer, "ID", row->id);
+    json_put_string(&writer, "Names", row->name);
+    json_put_string(&writer, "Image", row->image);
+    json_put_string(&writer, "Command", row->command);
+    json_put_string(&writer, "CreatedAt", created.text);
+    json_put_string(&writer, "RunningFor", row->age);
+    json_put_string(&writer, "State", row->state);
+    json_put_string(&writer, "Status", row->status);
+    json_put_string(&writer, "Networks", row->network);
+    json_put_string(&writer, "Labels", row->labels);
+    json_end_object(&writer);
+    json_writer_close(&writer);
+}
+
+static int print_formatted(const struct listing *listing, const char *format, struct error *err) {
+    AUTO_BUFFER struct buffer output = { 0 };
+    FOR_EACH(row, listing->rows) {
+        AUTO_BUFFER struct buffer object = { 0 };
+        encode_row(row, &object);
+        if (template_render(format, buffer_text(&object), &output, err) < 0)
+            return -err->code;
+    }
+    return output_print(&output, err);
+}
+
+int cmd_ps(int argc, char **argv, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct listing listing = { .now = clock_wall_ns(), .arena = &arena };
+    struct strings filters = { 0 };
+    const char *format = "table";
+    bool quiet = false;
+    const struct option_row options[] = {
+        { "all", 'a', OPTION_FLAG, &listing.all, NULL, "list stopped sandboxes too" },
+        { "quiet", 'q', OPTION_FLAG, &quiet, NULL, "print only the names" },
+        { "filter", 'f', OPTION_LIST, &filters, "KEY=VALUE", "by name, id, label or status" },
+        { "format", 0, OPTION_STRING, &format, "FORMAT",
+          "table, json (an object a line) or a template" },
+        { "no-trunc", 0, OPTION_FLAG, &listing.whole, NULL, "show whole ids and commands" },
+        { 0 },
+    };
+    const struct usage usage = {
+        .synopsis = "sandbar ps [OPTIONS]",
+        .description = "Lists running sandboxes, the newest first.\n\n"
+                       "Examples:\n"
+                       "  sandbar ps -a --format json\n"
+                       "  sandbar ps --filter label=team=red --format '{{.Names}} {{.Status}}'",
+        .options = options,
+    };
+    struct strings operands = { 0 };
+    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
+        return -err->code;
+    bool as_table = text_equal(format, "table");
+    if (!as_table && template_check(format, err) < 0)
+        return -err->code;
+    FOR_EACH(filter, filters)
+        if (sandbox_filter_add(&listing.filter, *filter, &arena, err) < 0)
+            return -err->code;
+    listing.all |= listing.filter.statuses.count > 0;
+    listing.whole |= text_equal(format, "json");
+
+    AUTO_HOME struct home home = { 0 };
+    if (home_open(&home, err) < 0 || sandbox_visit_all(&home, add_row, &listing, err) < 0)
+        return -err->code;
+    if (listing.rows.count > 0)
+        qsort(listing.rows.items, listing.rows.count, sizeof(struct row), newest_first);
+    if (quiet)
+        return print_formatted(&listing, "{{.Names}}", err);
+    return as_table ? print_table(&listing, err) : print_formatted(&listing, format, err);
+}

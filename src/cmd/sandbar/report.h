@@ -1,0 +1,13 @@
+/* report.h: what `sandbar` tells its caller, besides listings. */
+#pragma once
+
+#include "base/error.h"
+
+/* One line on standard error. The text may be hostile: it is shown escaped. */
+void report_problem(const char *text);
+/* One line on standard output. */
+int report_line(const char *text, struct error *err);
+
+/* Calls `act` for each name, and reports each failure. Returns the status to exit with. */
+typedef int name_action(const char *name, void *context, struct error *err);
+int report_each(struct strings names, name_action *act, void *context);

@@ -1,0 +1,111 @@
+#include "cmd/sandbar/sandbox_flags.h"
+
+#include "base/number.h"
+#include "base/text.h"
+#include "cmd/sandbar/job_flags.h"
+#include "sandbox/mounts.h"
+
+#include <errno.h>
+
+enum { LABELS_MAX = 1024 };
+
+/* The flags that need more work than being stored. */
+struct sandbox_flags {
+    struct job_flags job;
+    struct strings volumes, tmpfs, labels;
+    const char *memory, *cpus, *pids, *network;
+};
+
+static int resolve_limits(const struct sandbox_flags *flags, struct sandbox_limits *out,
+                          struct error *err) {
+    if (flags->memory && number_parse_size(flags->memory, &out->memory, err) < 0)
+        return error_wrap(err, "--memory");
+    if (flags->cpus &&
+        number_parse_scaled(flags->cpus, NANO_CPUS_PER_CPU, &out->nano_cpus, err) < 0)
+        return error_wrap(err, "--cpus");
+    if (flags->cpus && !out->nano_cpus && strpbrk(flags->cpus, "123456789"))
+        out->nano_cpus = 1; /* too small, rather than unlimited */
+    int64_t pids = 0;
+    if (flags->pids && number_parse_i64(flags->pids, -1, SANDBOX_PIDS_MAX, &pids, err) < 0)
+        return error_wrap(err, "--pids-limit");
+    out->pids = (uint64_t)MAX(pids, 0);
+    return 0;
+}
+
+static int resolve_mounts(const struct sandbox_flags *flags, struct arena *arena,
+                          struct sandbox_config *config, struct error *err) {
+    FOR_EACH(volume, flags->volumes)
+        if (mount_parse_volume(*volume, arena, LIST_ADD(arena, config->mounts), err) < 0)
+            return -err->code;
+    FOR_EACH(tmpfs, flags->tmpfs)
+        if (mount_parse_tmpfs(*tmpfs, arena, LIST_ADD(arena, config->mounts), err) < 0)
+            return -err->code;
+    return 0;
+}
+
+static int add_label(const char *text, struct arena *arena, struct string_map *labels,
+                     struct error *err) {
+    char *value = arena_strdup(arena, text);
+    const char *key = strsep(&value, "=");
+    if (!*key || !utf8_is_valid(text, strlen(text)))
+        return error_set(err, EINVAL, "--label '%s': expected KEY[=VALUE], in UTF-8", text);
+    struct string_pair *slot = NULL;
+    FOR_EACH(label, *labels)
+        if (text_equal(label->key, key))
+            slot = label;
+    if (!slot && labels->count == LABELS_MAX)
+        return error_set(err, E2BIG, "more than %d labels", LABELS_MAX);
+    *(slot ?: LIST_ADD(arena, *labels)) = (struct string_pair){ key, value ?: "" };
+    return 0;
+}
+
+static int resolve(const struct sandbox_flags *flags, struct arena *arena,
+                   struct sandbox_config *config, struct error *err) {
+    const struct name *network = name_find(sandbox_network_names, flags->network);
+    if (!network)
+        return error_set(err, EINVAL, "--network '%s' is not supported; use none or host",
+                         flags->network);
+    config->network = (int)network->value;
+    FOR_EACH(label, flags->labels)
+        if (add_label(*label, arena, &config->labels, err) < 0)
+            return -err->code;
+    struct job_settings settings;
+    if (job_flags_resolve(&flags->job, arena, &settings, err) < 0 ||
+        resolve_limits(flags, &config->limits, err) < 0)
+        return -err->code;
+    config->environment = settings.environment;
+    config->user = settings.user;
+    config->directory = settings.directory;
+    return resolve_mounts(flags, arena, config, err);
+}
+
+int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
+                        struct sandbox_config *config, struct error *err) {
+    struct sandbox_flags flags = { .network = "none" };
+    const struct option_row rows[] = {
+        { "name", 0, OPTION_STRING, &config->name, "NAME", "its name; otherwise one is made up" },
+        { "rm", 0, OPTION_FLAG, &config->auto_remove, NULL, "remove it when it stops" },
+        JOB_FLAG_ROWS(&flags.job),
+        { "volume", 'v', OPTION_LIST, &flags.volumes, "HOST:PATH[:ro]",
+          "mount a folder or file of the host" },
+        { "tmpfs", 0, OPTION_LIST, &flags.tmpfs, "PATH[:OPTIONS]", "mount a folder in memory" },
+        { "read-only", 0, OPTION_FLAG, &config->read_only, NULL, "make its root read-only" },
+        { "memory", 'm', OPTION_STRING, &flags.memory, "SIZE",
+          "limit memory and swap, as in 512m" },
+        { "cpus", 0, OPTION_STRING, &flags.cpus, "NUMBER", "limit processor time, as in 1.5" },
+        { "pids-limit", 0, OPTION_STRING, &flags.pids, "NUMBER", "limit processes and threads" },
+        { "network", 0, OPTION_STRING, &flags.network, "MODE", "none (the default) or host" },
+        { "net", 0, OPTION_STRING, &flags.network, NULL, NULL },
+        { "hostname", 'h', OPTION_STRING, &config->hostname, "NAME", "its host name" },
+        { "label", 'l', OPTION_LIST, &flags.labels, "KEY[=VALUE]", "tag it, for ps --filter" },
+        { 0 },
+    };
+    struct usage whole = *usage;
+    whole.more_options = rows;
+    struct strings operands = { 0 };
+    if (options_parse(&whole, argc, argv, arena, &operands, err) < 0)
+        return -err->code;
+    config->image = operands.items[0];
+    config->command = (struct strings){ operands.items + 1, operands.count - 1 };
+    return resolve(&flags, arena, config, err);
+}

@@ -1,0 +1,30 @@
+#include "cmd/sandbar/report.h"
+#include "cmd/sandbar/sandbox_flags.h"
+#include "cmd/sandbar/verbs.h"
+#include "sandbox/launcher.h"
+
+int cmd_up(int argc, char **argv, struct error *err) {
+    const struct usage usage = {
+        .synopsis = "sandbar up [OPTIONS] IMAGE",
+        .description = "Starts an idle sandbox, and prints its name once it is ready for exec.\n"
+                       "IMAGE is a name in the store, a folder, or base.\n\n"
+                       "Example:\n"
+                       "  sandbar up --name work --memory 1g --pids-limit 512 base",
+        .min_operands = 1,
+        .max_operands = 1,
+    };
+    struct sandbox_config config = { .idle = true };
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_HOME struct home home = { 0 };
+    AUTO_LAUNCHER struct launcher launcher = { 0 };
+    if (sandbox_flags_parse(&usage, argc, argv, &arena, &config, err) < 0 ||
+        home_open(&home, err) < 0 || launcher_start(&home, &config, &launcher, err) < 0)
+        return -err->code;
+    if (report_line(launcher.sandbox.name, err) < 0) {
+        struct error second;
+        launcher_discard(&launcher, &second);
+        return -err->code;
+    }
+    launcher_release(&launcher);
+    return 0;
+}

@@ -1,0 +1,13 @@
+/* verbs.h: the verbs of `sandbar`. `argv[0]` is the verb. Each returns the status to exit with,
+ * or a negative errno with `err` set, which main prints before it exits with 125. */
+#pragma once
+
+#include "base/error.h"
+
+int cmd_run(int argc, char **argv, struct error *err);
+int cmd_up(int argc, char **argv, struct error *err);
+int cmd_exec(int argc, char **argv, struct error *err);
+int cmd_ps(int argc, char **argv, struct error *err);
+int cmd_inspect(int argc, char **argv, struct error *err);
+int cmd_stop(int argc, char **argv, struct error *err);
+int cmd_rm(int argc, char **argv, struct error *err);

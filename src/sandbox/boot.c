@@ -1,0 +1,135 @@
+#include "sandbox/boot.h"
+
+#include "base/clock.h"
+#include "base/install.h"
+#include "base/scope.h"
+#include "client/launch.h"
+#include "image/prefix.h"
+#include "linux/process.h"
+#include "linux/program.h"
+#include "linux/unix_socket.h"
+#include "sandbox/confinement.h"
+#include "sandbox/etc_files.h"
+#include "sandbox/overlay.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/socket.h>
+
+enum { READY_TIMEOUT_MS = 60 * 1000 };
+
+/* Both ends of what the supervisor is given. Its stdio is pipes: even /dev/null is a host file. */
+struct links {
+    int input[2], output[2], socket[2], listener;
+};
+
+static void links_close(struct links *links) {
+    for (int end = 0; end < 2; end++) {
+        drop_fd(&links->input[end]);
+        drop_fd(&links->output[end]);
+        drop_fd(&links->socket[end]);
+    }
+    drop_fd(&links->listener);
+}
+
+static int links_open(const struct sandbox *sandbox, struct links *links, struct error *err) {
+    if (pipe2(links->input, O_CLOEXEC) < 0 || pipe2(links->output, O_CLOEXEC | O_NONBLOCK) < 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, links->socket) < 0)
+        return error_errno(err, "connect the supervisor");
+    links->listener = unix_socket_listen(sandbox->dir, SANDBOX_SUPERVISOR_SOCKET, SOCK_STREAM, err);
+    return MIN(links->listener, 0);
+}
+
+static int create_container(const struct sandbox *sandbox, struct strings image_layers,
+                            const struct links *links, struct boot *boot, struct error *err) {
+    struct arena *arena = &boot->arena;
+    AUTO_FREE char *prefix = install_find_libexec(PREFIX_FOLDER, err);
+    struct overlay overlay;
+    if (!prefix || overlay_prepare(sandbox, image_layers, arena, &overlay, err) < 0)
+        return -err->code;
+    struct confinement_sources sources = { .root = overlay.mount_point,
+                                           .prefix = arena_strdup(arena, prefix) };
+    if (etc_files_write(sandbox, arena, &sources.etc_files, err) < 0 ||
+        confinement_build(sandbox, &sources, arena, &boot->spec, err) < 0)
+        return -err->code;
+    AUTO_FD int program = program_open_sealed(
+        arena_format(arena, "%s%s", prefix, &SUPERVISOR_PATH[strlen(SANDBAR_PREFIX)]), err);
+    if (program < 0)
+        return program;
+
+    const int fds[] = {
+        [STDIN_FILENO] = links->input[0],           [STDOUT_FILENO] = links->output[1],
+        [STDERR_FILENO] = links->output[1],         [SUPERVISOR_OWNER_FD] = links->socket[1],
+        [SUPERVISOR_LISTENER_FD] = links->listener,
+    };
+    const struct embedding embedding = {
+        .mount_root = overlay_mount,
+        .context = &overlay,
+        .program = program,
+        .fds = fds,
+        .fd_count = COUNT_OF(fds),
+    };
+    const struct create_options options = {
+        .root = sandbox_container_root(sandbox->home, arena),
+        .id = sandbox->name,
+        .bundle = sandbox_path(sandbox, "", arena),
+        .spec = &boot->spec,
+        .start = true,
+        .embedding = &embedding,
+    };
+    return container_create(&options, &boot->container, &boot->supervisor, err);
+}
+
+/* `err` says only that the supervisor has gone. */
+static int explain_early_end(const struct sandbox_state *state, int output, struct error *err) {
+    if (state->oom_killed)
+        return error_set(err, ENOMEM, "the memory limit is too low for the sandbox to start");
+    char last_words[256] = "";
+    if (read(output, last_words, sizeof last_words - 1) > 0)
+        last_words[strcspn(last_words, "\n")] = '\0';
+    return error_set(err, ECHILD, "the supervisor ended with status %d as it started%s%s",
+                     state->exit_code, *last_words ? ": " : "", last_words);
+}
+
+int boot_start(const struct sandbox *sandbox, struct strings image_layers, struct boot *boot,
+               struct error *err) {
+    __attribute__((
+        cleanup(links_close))) struct links links = { { -1, -1 }, { -1, -1 }, { -1, -1 }, -1 };
+    if (links_open(sandbox, &links, err) < 0 ||
+        create_container(sandbox, image_layers, &links, boot, err) < 0)
+        return -err->code;
+    boot->supervisor_socket = fd_give(&links.socket[0]);
+    AUTO_FD int output = fd_give(&links.output[0]);
+    links_close(&links);
+
+    const struct job_settings defaults = { .environment = sandbox->config.environment,
+                                           .user = sandbox->config.user,
+                                           .directory = sandbox->config.directory };
+    int64_t deadline = clock_now_ms() + READY_TIMEOUT_MS;
+    if (supervisor_configure(boot->supervisor_socket, &defaults, deadline, err) >= 0)
+        return 0;
+    struct sandbox_state state = { 0 };
+    struct error second;
+    boot_end(boot, &state, &second);
+    return err->code == ECONNRESET ? explain_early_end(&state, output, err) : -err->code;
+}
+
+int boot_end(struct boot *boot, struct sandbox_state *state, struct error *err) {
+    /* The kernel ends every process of a pid namespace before its first can be reaped. */
+    process_signal(boot->supervisor.pidfd, SIGKILL);
+    int status = process_reap(boot->supervisor.pid);
+    *state = (struct sandbox_state){
+        .status = SANDBOX_EXITED,
+        .started = state->started,
+        .finished = clock_wall_ns(),
+        .exit_code = status < 0 ? EXIT_SANDBAR_FAILED : process_exit_code(status),
+        .oom_killed = cgroup_oom_kills(container_cgroup(boot->container)) > 0,
+    };
+    int result = container_destroy(boot->container, true, err);
+    container_close(boot->container);
+    drop_fd(&boot->supervisor.pidfd);
+    drop_fd(&boot->supervisor_socket);
+    arena_free(&boot->arena);
+    return result;
+}

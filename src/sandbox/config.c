@@ -1,0 +1,115 @@
+#include "sandbox/config.h"
+
+#include <errno.h>
+
+const struct name sandbox_network_names[] = {
+    { "none", SANDBOX_NETWORK_NONE },
+    { "host", SANDBOX_NETWORK_HOST },
+    { 0 },
+};
+
+const struct name sandbox_mount_type_names[] = {
+    { "bind", SANDBOX_MOUNT_BIND },
+    { "tmpfs", SANDBOX_MOUNT_TMPFS },
+    { 0 },
+};
+
+#define AT(member) .offset = offsetof(struct sandbox_mount, member)
+static const struct json_field mount_fields[] = {
+    { "type", json_enum, AT(type), .required = true, .names = sandbox_mount_type_names },
+    { "source", json_string, AT(source) },
+    { "target", json_string, AT(target), .required = true },
+    { "read_only", json_bool, AT(read_only) },
+    { "options", json_strings, AT(options) },
+    { 0 },
+};
+#undef AT
+
+#define AT(member) .offset = offsetof(struct sandbox_config, member)
+static const struct json_field config_fields[] = {
+    { "id", json_string, AT(id), .required = true },
+    { "name", json_string, AT(name), .required = true },
+    { "created", json_i64, AT(created), .required = true },
+    { "image", json_string, AT(image), .required = true },
+    { "image_id", json_string, AT(image_id), .required = true },
+    { "hostname", json_string, AT(hostname), .required = true },
+    { "labels", json_map, AT(labels) },
+    { "idle", json_bool, AT(idle) },
+    { "command", json_strings, AT(command) },
+    { "input", json_bool, AT(input) },
+    { "terminal", json_bool, AT(terminal) },
+    { "environment", json_strings, AT(environment) },
+    { "user", json_string, AT(user) },
+    { "directory", json_string, AT(directory), .required = true },
+    { "mounts", json_list, AT(mounts), .item = json_object, .fields = mount_fields,
+      .size = sizeof(struct sandbox_mount) },
+    { "memory", json_u64, AT(limits.memory) },
+    { "nano_cpus", json_u64, AT(limits.nano_cpus) },
+    { "pids", json_u64, AT(limits.pids) },
+    { "network", json_enum, AT(network), .required = true, .names = sandbox_network_names },
+    { "read_only", json_bool, AT(read_only) },
+    { "auto_remove", json_bool, AT(auto_remove) },
+    { 0 },
+};
+#undef AT
+
+static void encode_mount(struct json_writer *writer, const struct sandbox_mount *mount) {
+    json_begin_object(writer, NULL);
+    json_put_string(writer, "type", name_of(sandbox_mount_type_names, mount->type));
+    json_put_exact(writer, "source", mount->source);
+    json_put_exact(writer, "target", mount->target);
+    json_put_bool(writer, "read_only", mount->read_only);
+    json_put_exact_strings(writer, "options", mount->options);
+    json_end_object(writer);
+}
+
+void sandbox_config_encode(const struct sandbox_config *config, struct buffer *out) {
+    struct json_writer writer = json_writer_open(out, JSON_COMPACT);
+    json_begin_object(&writer, NULL);
+    json_put_i64(&writer, "version", SANDBOX_FORMAT);
+    json_put_string(&writer, "id", config->id);
+    json_put_string(&writer, "name", config->name);
+    json_put_i64(&writer, "created", config->created);
+    json_put_exact(&writer, "image", config->image);
+    json_put_exact(&writer, "image_id", config->image_id);
+    json_put_exact(&writer, "hostname", config->hostname);
+    json_put_map(&writer, "labels", config->labels);
+    json_put_bool(&writer, "idle", config->idle);
+    json_put_exact_strings(&writer, "command", config->command);
+    json_put_bool(&writer, "input", config->input);
+    json_put_bool(&writer, "terminal", config->terminal);
+    json_put_exact_strings(&writer, "environment", config->environment);
+    json_put_exact(&writer, "user", config->user);
+    json_put_exact(&writer, "directory", config->directory);
+    json_begin_array(&writer, "mounts");
+    FOR_EACH(mount, config->mounts)
+        encode_mount(&writer, mount);
+    json_end_array(&writer);
+    json_put_u64(&writer, "memory", config->limits.memory);
+    json_put_u64(&writer, "nano_cpus", config->limits.nano_cpus);
+    json_put_u64(&writer, "pids", config->limits.pids);
+    json_put_string(&writer, "network", name_of(sandbox_network_names, config->network));
+    json_put_bool(&writer, "read_only", config->read_only);
+    json_put_bool(&writer, "auto_remove", config->auto_remove);
+    json_end_object(&writer);
+    json_writer_close(&writer);
+}
+
+int sandbox_config_decode(const char *text, size_t size, struct arena *arena,
+                          struct sandbox_config *out, struct error *err) {
+    static const struct json_field version_field[] = {
+        { "version", json_u32, .offset = 0, .required = true },
+        { 0 },
+    };
+    const struct json *record = NULL;
+    uint32_t version = 0;
+    if (json_parse(text, size, arena, &record, err) < 0 ||
+        json_decode(record, version_field, &version, arena, err) < 0)
+        return -err->code;
+    if (version > SANDBOX_FORMAT)
+        return error_set(err, EPROTONOSUPPORT,
+                         "made by a newer sandbar (format %u; this one reads up to %d)", version,
+                         SANDBOX_FORMAT);
+    *out = (struct sandbox_config){ 0 };
+    return json_decode(record, config_fields, out, arena, err);
+}

@@ -1,0 +1,63 @@
+/* config.h: all that was asked of one sandbox. It is stored whole, as one versioned record, and
+ * is enough to start the sandbox again. Strings keep every byte. */
+#pragma once
+
+#include "json/write.h"
+
+enum {
+    SANDBOX_FORMAT = 1,
+    SANDBOX_CONFIG_MAX = 32 << 20,
+    SANDBOX_MOUNTS_MAX = 1024,
+    SANDBOX_MEMORY_MIN = 2 << 20,
+    SANDBOX_PIDS_MAX = 4 << 20,
+    NANO_CPUS_PER_CPU = 1000 * 1000 * 1000,
+};
+
+enum sandbox_network { SANDBOX_NETWORK_NONE, SANDBOX_NETWORK_HOST };
+enum sandbox_mount_type { SANDBOX_MOUNT_BIND, SANDBOX_MOUNT_TMPFS };
+extern const struct name sandbox_network_names[], sandbox_mount_type_names[];
+
+struct sandbox_mount {
+    int type;           /* an enum sandbox_mount_type */
+    const char *source; /* a bind's absolute path on the host */
+    const char *target; /* absolute, with no ".", ".." or spare slash */
+    bool read_only;
+    struct strings options; /* of a tmpfs */
+};
+
+/* 0 is no limit. */
+struct sandbox_limits {
+    uint64_t memory; /* bytes, swap included */
+    uint64_t nano_cpus;
+    uint64_t pids;
+};
+
+struct sandbox_config {
+    /* launcher_start() fills these in, and the name, host name, user and folder if they are NULL.
+     * It also puts the image's variables and command in. */
+    const char *id, *image_id;
+    int64_t created; /* nanoseconds since 1970 */
+
+    const char *name, *image, *hostname;
+    struct string_map labels;
+
+    bool idle;              /* there is no main command */
+    const char *entrypoint; /* replaces the image's, and its command; "" for none. Not stored. */
+    struct strings command;
+    bool input, terminal; /* of the main command */
+    struct strings environment;
+    const char *user, *directory;
+
+    LIST_OF(struct sandbox_mount) mounts;
+    struct sandbox_limits limits;
+    int network; /* an enum sandbox_network */
+    bool read_only, auto_remove;
+};
+
+/* Judges what a caller may have set, before anything is made. The error names the option. */
+int sandbox_config_check(const struct sandbox_config *config, struct error *err);
+
+void sandbox_config_encode(const struct sandbox_config *config, struct buffer *out);
+/* A newer format is EPROTONOSUPPORT. All that `out` points to lives in `arena`. */
+int sandbox_config_decode(const char *text, size_t size, struct arena *arena,
+                          struct sandbox_config *out, struct error *err);

@@ -1,0 +1,71 @@
+#include "sandbox/config.h"
+
+#include "base/text.h"
+#include "protocol/prefix.h"
+#include "sandbox/mounts.h"
+#include "sandbox/name.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static int check_limits(const struct sandbox_limits *limits, struct error *err) {
+    if (limits->memory && limits->memory < SANDBOX_MEMORY_MIN)
+        return error_set(err, EINVAL,
+                         "a memory limit of %" PRIu64 " bytes is too low; the least is %dm",
+                         limits->memory, SANDBOX_MEMORY_MIN >> 20);
+    if (limits->pids == 1 || limits->pids > SANDBOX_PIDS_MAX)
+        return error_set(err, EINVAL, "the pids limit must be from 2 (the supervisor is one) to %d",
+                         SANDBOX_PIDS_MAX);
+    if (!limits->nano_cpus)
+        return 0;
+    long cpus = sysconf(_SC_NPROCESSORS_ONLN);
+    if (limits->nano_cpus < NANO_CPUS_PER_CPU / 100 ||
+        limits->nano_cpus > (uint64_t)cpus * NANO_CPUS_PER_CPU)
+        return error_set(err, EINVAL, "the cpus limit must be from 0.01 to %ld on this host", cpus);
+    return 0;
+}
+
+static int check_mount(const struct sandbox_config *config, const struct sandbox_mount *mount,
+                       struct error *err) {
+    struct stat source;
+    if (mount->type == SANDBOX_MOUNT_BIND && stat(mount->source, &source) < 0)
+        return error_errno(err, "volume %s", mount->source);
+    if (text_equal(mount->target, "/"))
+        return error_set(err, EINVAL, "a volume or tmpfs cannot be mounted on /");
+    if (mount_covers(SANDBAR_PREFIX, mount->target))
+        return error_set(err, EINVAL, "cannot mount on %s: " SANDBAR_PREFIX " is sandbar's own",
+                         mount->target);
+    for (const struct sandbox_mount *other = config->mounts.items; other < mount; other++)
+        if (text_equal(other->target, mount->target))
+            return error_set(err, EINVAL, "duplicate mount point %s", mount->target);
+    return 0;
+}
+
+/* It goes into /etc/hosts, where a blank or a line break would add to the meaning. */
+static int check_hostname(const char *hostname, struct error *err) {
+    size_t size = strlen(hostname);
+    if (size == 0 || size > HOST_NAME_MAX || strspn(hostname, SANDBOX_NAME_CHARACTERS) != size)
+        return error_set(err, EINVAL,
+                         "invalid hostname '%s': use 1 to %d letters, digits, '_', '.' and '-'",
+                         hostname, HOST_NAME_MAX);
+    return 0;
+}
+
+int sandbox_config_check(const struct sandbox_config *config, struct error *err) {
+    if (config->name && sandbox_name_check(config->name, err) < 0)
+        return -err->code;
+    if (config->hostname && check_hostname(config->hostname, err) < 0)
+        return -err->code;
+    if (config->directory && config->directory[0] != '/')
+        return error_set(err, EINVAL, "the working directory '%s' is not an absolute path",
+                         config->directory);
+    if (config->mounts.count > SANDBOX_MOUNTS_MAX)
+        return error_set(err, E2BIG, "more than %d volumes and tmpfs mounts", SANDBOX_MOUNTS_MAX);
+    FOR_EACH(mount, config->mounts)
+        if (check_mount(config, mount, err) < 0)
+            return -err->code;
+    return check_limits(&config->limits, err);
+}

@@ -1,0 +1,174 @@
+#include "sandbox/confinement.h"
+
+#include "base/file.h"
+#include "base/install.h"
+#include "base/scope.h"
+#include "protocol/prefix.h"
+
+#include <linux/capability.h>
+#include <sched.h>
+#include <string.h>
+
+enum { CPU_PERIOD_US = 100 * 1000 };
+
+/* Docker's default set, less NET_RAW and MKNOD. */
+static const int job_capabilities[] = {
+    CAP_CHOWN,       CAP_DAC_OVERRIDE, CAP_FOWNER,  CAP_FSETID,           CAP_KILL,
+    CAP_SETGID,      CAP_SETUID,       CAP_SETPCAP, CAP_NET_BIND_SERVICE, CAP_SYS_CHROOT,
+    CAP_AUDIT_WRITE, CAP_SETFCAP,
+};
+
+static const struct {
+    const char *target, *type, *options;
+} kernel_mounts[] = {
+    { "/proc", "proc", "nosuid,noexec,nodev" },
+    { "/dev", "tmpfs", "nosuid,strictatime,mode=755,size=65536k" },
+    { "/dev/pts", "devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,gid=5" },
+    { "/dev/shm", "tmpfs", "nosuid,noexec,nodev,mode=1777,size=65536k" },
+    { "/dev/mqueue", "mqueue", "nosuid,noexec,nodev" },
+    { "/sys", "sysfs", "nosuid,noexec,nodev,ro" },
+    { "/sys/fs/cgroup", "cgroup", "nosuid,noexec,nodev,ro" },
+};
+
+#define MASKED_PATHS                                                                               \
+    "/proc/acpi,/proc/asound,/proc/interrupts,/proc/kcore,/proc/keys,/proc/latency_stats,"         \
+    "/proc/sched_debug,/proc/scsi,/proc/timer_list,/proc/timer_stats,/sys/firmware,"               \
+    "/sys/devices/virtual/powercap"
+#define READ_ONLY_PATHS "/proc/bus,/proc/fs,/proc/irq,/proc/sys,/proc/sysrq-trigger"
+
+static struct strings split_at_commas(const char *text, struct arena *arena) {
+    struct strings list = { 0 };
+    char *rest = arena_strdup(arena, text);
+    while (rest)
+        *LIST_ADD(arena, list) = strsep(&rest, ",");
+    return list;
+}
+
+static struct oci_mount *add_mount(struct oci_spec *spec, const char *type, const char *source,
+                                   const char *target, const char *options, struct arena *arena) {
+    struct oci_mount *mount = LIST_ADD(arena, spec->mounts);
+    *mount = (struct oci_mount){ .type = type,
+                                 .source = source,
+                                 .destination = target,
+                                 .options = split_at_commas(options, arena) };
+    return mount;
+}
+
+static void add_user_mount(struct oci_spec *spec, const struct sandbox_mount *wanted,
+                           struct arena *arena) {
+    if (wanted->type == SANDBOX_MOUNT_BIND) {
+        add_mount(spec, "bind", wanted->source, wanted->target,
+                  wanted->read_only ? "rbind,rprivate,ro,rro" : "rbind,rprivate", arena);
+        return;
+    }
+    struct oci_mount *mount =
+        add_mount(spec, "tmpfs", "tmpfs", wanted->target,
+                  wanted->read_only ? "nosuid,noexec,nodev,ro" : "nosuid,noexec,nodev", arena);
+    FOR_EACH(option, wanted->options)
+        *LIST_ADD(arena, mount->options) = *option;
+}
+
+/* A path sorts before all that lie below it, so no mount hides another. */
+static int compare_targets(const void *a, const void *b) {
+    return strcmp(((const struct oci_mount *)a)->destination,
+                  ((const struct oci_mount *)b)->destination);
+}
+
+static void add_mounts(const struct sandbox *sandbox, const struct confinement_sources *sources,
+                       struct arena *arena, struct oci_spec *spec) {
+    const struct sandbox_config *config = &sandbox->config;
+    for (size_t i = 0; i < COUNT_OF(kernel_mounts); i++)
+        add_mount(spec, kernel_mounts[i].type, kernel_mounts[i].type, kernel_mounts[i].target,
+                  kernel_mounts[i].options, arena);
+
+    size_t first = spec->mounts.count;
+    FOR_EACH(mount, config->mounts)
+        add_user_mount(spec, mount, arena);
+    qsort(spec->mounts.items + first, config->mounts.count, sizeof(struct oci_mount),
+          compare_targets);
+
+    FOR_EACH(name, sources->etc_files)
+        add_mount(spec, "bind", sandbox_path(sandbox, *name, arena),
+                  arena_format(arena, "/etc/%s", *name),
+                  config->read_only ? "bind,nosuid,nodev,ro" : "bind,nosuid,nodev", arena);
+    add_mount(spec, "bind", sources->prefix, SANDBAR_PREFIX, "bind,nosuid,nodev,ro", arena);
+}
+
+static struct oci_process *supervisor_process(const struct sandbox_config *config,
+                                              struct arena *arena) {
+    uint64_t set = 0;
+    for (size_t i = 0; i < COUNT_OF(job_capabilities); i++)
+        set |= CAPABILITY_BIT(job_capabilities[i]);
+    struct oci_process *process = arena_alloc(arena, 1, sizeof *process);
+    process->capabilities = arena_alloc(arena, 1, sizeof *process->capabilities);
+    *process->capabilities =
+        (struct capabilities){ .bounding = set, .effective = set, .permitted = set };
+    *LIST_ADD(arena, process->args) = SUPERVISOR_PATH;
+    process->cwd = config->directory; /* so that it is made while the root can still be written */
+    process->no_new_privileges = true;
+    return process;
+}
+
+static void set_resources(const struct sandbox_limits *limits, struct arena *arena,
+                          struct oci_resources *out) {
+    *LIST_ADD(arena, out->devices) =
+        (struct oci_device_rule){ .allow = false, .type = 'a', .access = DEVICE_ANY_ACCESS };
+    if (limits->memory) {
+        out->memory.limit = (struct optional_i64){ true, (int64_t)limits->memory };
+        out->memory.swap = out->memory.limit;
+    }
+    if (limits->nano_cpus) {
+        uint64_t quota = limits->nano_cpus / (NANO_CPUS_PER_CPU / CPU_PERIOD_US);
+        out->cpu.period = (struct optional_u64){ true, CPU_PERIOD_US };
+        out->cpu.quota = (struct optional_i64){ true, (int64_t)quota };
+    }
+    if (limits->pids)
+        out->pids_limit = (struct optional_i64){ true, (int64_t)limits->pids };
+}
+
+static void add_namespaces(const struct sandbox_config *config, struct arena *arena,
+                           struct oci_linux *platform) {
+    static const int always[] = { CLONE_NEWPID, CLONE_NEWNS, CLONE_NEWIPC, CLONE_NEWUTS,
+                                  CLONE_NEWCGROUP };
+    for (size_t i = 0; i < COUNT_OF(always); i++)
+        LIST_ADD(arena, platform->namespaces)->type = always[i];
+    if (config->network == SANDBOX_NETWORK_HOST)
+        return;
+    LIST_ADD(arena, platform->namespaces)->type = CLONE_NEWNET;
+    /* As under Docker: ping works without NET_RAW, and any user can listen on any port. */
+    *LIST_ADD(arena, platform->sysctl) =
+        (struct string_pair){ "net.ipv4.ping_group_range", "0 2147483647" };
+    *LIST_ADD(arena, platform->sysctl) =
+        (struct string_pair){ "net.ipv4.ip_unprivileged_port_start", "0" };
+}
+
+static int load_seccomp(struct arena *arena, struct oci_seccomp **out, struct error *err) {
+    AUTO_FREE char *path = install_find_data("seccomp/default.json", err);
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (!path || file_read(AT_FDCWD, path, SPEC_FILE_MAX, &text, err) < 0)
+        return -err->code;
+    *out = arena_alloc(arena, 1, sizeof **out);
+    if (spec_parse_seccomp(buffer_text(&text), text.size, arena, *out, err) < 0)
+        return error_wrap(err, "%s", path);
+    return 0;
+}
+
+int confinement_build(const struct sandbox *sandbox, const struct confinement_sources *sources,
+                      struct arena *arena, struct oci_spec *out, struct error *err) {
+    const struct sandbox_config *config = &sandbox->config;
+    *out = (struct oci_spec){
+        .version = OCI_VERSION,
+        .root = { .path = sources->root, .readonly = config->read_only },
+        .process = supervisor_process(config, arena),
+        .hostname = config->hostname,
+        .platform.cgroups_path = arena_format(arena, "/sandbar-%s", config->id),
+        .platform.masked_paths = split_at_commas(MASKED_PATHS, arena),
+        .platform.readonly_paths = split_at_commas(READ_ONLY_PATHS, arena),
+    };
+    add_mounts(sandbox, sources, arena, out);
+    add_namespaces(config, arena, &out->platform);
+    set_resources(&config->limits, arena, &out->platform.resources);
+    if (load_seccomp(arena, &out->platform.seccomp, err) < 0)
+        return -err->code;
+    return spec_validate(out, err);
+}

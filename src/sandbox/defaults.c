@@ -1,0 +1,60 @@
+#include "sandbox/defaults.h"
+
+#include "base/text.h"
+#include "linux/environment.h"
+#include "sandbox/name.h"
+
+#include <errno.h>
+#include <sys/utsname.h>
+
+static void append_copies(struct strings *list, struct strings more, struct arena *arena) {
+    FOR_EACH(item, more)
+        *LIST_ADD(arena, *list) = arena_strdup(arena, *item);
+}
+
+static struct strings main_command(const struct sandbox_config *config,
+                                   const struct image_config *image, struct arena *arena) {
+    struct strings command = { 0 };
+    if (!config->entrypoint)
+        append_copies(&command, image->entrypoint, arena);
+    else if (*config->entrypoint)
+        *LIST_ADD(arena, command) = config->entrypoint;
+    bool own_arguments = config->entrypoint || config->command.count > 0;
+    append_copies(&command, own_arguments ? config->command : image->cmd, arena);
+    return command;
+}
+
+static const char *default_hostname(const struct sandbox_config *config, struct arena *arena) {
+    struct utsname host;
+    if (config->network == SANDBOX_NETWORK_HOST && uname(&host) == 0)
+        return arena_strdup(arena, host.nodename);
+    return arena_copy(arena, config->id, SANDBOX_SHORT_ID_SIZE);
+}
+
+int defaults_apply(struct sandbox_config *config, const struct image *image, struct arena *arena,
+                   struct error *err) {
+    const struct image_config *asked = &image->config;
+    config->image_id = arena_strdup(arena, image->id);
+    if (!config->hostname)
+        config->hostname = default_hostname(config, arena);
+    if (!config->user && !text_is_empty(asked->user))
+        config->user = arena_strdup(arena, asked->user);
+    if (!config->directory) {
+        const char *directory = asked->working_dir ?: "";
+        config->directory = arena_format(arena, "%s%s", *directory == '/' ? "" : "/", directory);
+    }
+
+    struct strings environment = { 0 };
+    append_copies(&environment, asked->env, arena);
+    *LIST_ADD(arena, environment) = arena_format(arena, "HOSTNAME=%s", config->hostname);
+    FOR_EACH(variable, config->environment)
+        *LIST_ADD(arena, environment) = *variable;
+    config->environment = environment_unique(environment, arena);
+
+    if (config->idle)
+        return 0;
+    config->command = main_command(config, asked, arena);
+    if (config->command.count == 0)
+        return error_set(err, EINVAL, "no command given, and the image %s has none", config->image);
+    return 0;
+}

@@ -1,0 +1,114 @@
+#include "sandbox/describe.h"
+
+#include "base/clock.h"
+#include "sandbox/overlay.h"
+
+#include <inttypes.h>
+
+enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR };
+
+const char *describe_duration(int64_t nanoseconds, struct arena *arena) {
+    static const struct name units[] = {
+        { "year", 365 * DAY }, { "month", 30 * DAY }, { "week", 7 * DAY }, { "day", DAY },
+        { "hour", HOUR },      { "minute", MINUTE },  { "second", 1 },     { 0 },
+    };
+    int64_t seconds = nanoseconds / 1000000000;
+    for (const struct name *unit = units; unit->text; unit++)
+        if (seconds >= 2 * unit->value)
+            return arena_format(arena, "%" PRId64 " %ss", seconds / unit->value, unit->text);
+    return seconds == 1 ? "1 second" : "Less than a second";
+}
+
+const char *describe_status(const struct sandbox_state *state, int64_t now, struct arena *arena) {
+    if (state->status == SANDBOX_STARTING)
+        return "Created";
+    if (state->status == SANDBOX_RUNNING)
+        return arena_format(arena, "Up %s", describe_duration(now - state->started, arena));
+    return arena_format(arena, "Exited (%d) %s ago%s", state->exit_code,
+                        describe_duration(now - state->finished, arena),
+                        state->oom_killed ? " (out of memory)" : "");
+}
+
+static void put_time(struct json_writer *writer, const char *key, int64_t time) {
+    struct timestamp stamp = clock_format(time);
+    json_put_string(writer, key, time ? stamp.text : "0001-01-01T00:00:00Z");
+}
+
+static void put_state(struct json_writer *writer, const struct sandbox_state *state) {
+    json_begin_object(writer, "State");
+    json_put_string(writer, "Status", name_of(sandbox_status_names, state->status));
+    json_put_bool(writer, "Running", state->status == SANDBOX_RUNNING);
+    json_put_bool(writer, "OOMKilled", state->oom_killed);
+    json_put_i64(writer, "Pid", state->pid);
+    json_put_i64(writer, "MonitorPid", state->monitor_pid);
+    json_put_i64(writer, "ExitCode", state->exit_code);
+    json_put_string(writer, "Error", state->error ?: "");
+    put_time(writer, "StartedAt", state->started);
+    put_time(writer, "FinishedAt", state->finished);
+    json_end_object(writer);
+}
+
+static void put_config(struct json_writer *writer, const struct sandbox_config *config) {
+    json_begin_object(writer, "Config");
+    json_put_string(writer, "Image", config->image);
+    json_put_string(writer, "Hostname", config->hostname);
+    json_put_string(writer, "User", config->user ?: "");
+    json_put_string(writer, "WorkingDir", config->directory);
+    json_put_strings(writer, "Env", config->environment);
+    json_put_strings(writer, "Cmd", config->command);
+    json_put_bool(writer, "OpenStdin", config->input);
+    json_put_bool(writer, "Tty", config->terminal);
+    json_put_map(writer, "Labels", config->labels);
+    json_end_object(writer);
+}
+
+static void put_host_config(struct json_writer *writer, const struct sandbox_config *config) {
+    json_begin_object(writer, "HostConfig");
+    json_put_string(writer, "NetworkMode", name_of(sandbox_network_names, config->network));
+    json_put_u64(writer, "Memory", config->limits.memory);
+    json_put_u64(writer, "MemorySwap", config->limits.memory);
+    json_put_u64(writer, "NanoCpus", config->limits.nano_cpus);
+    json_put_u64(writer, "PidsLimit", config->limits.pids);
+    json_put_bool(writer, "ReadonlyRootfs", config->read_only);
+    json_put_bool(writer, "AutoRemove", config->auto_remove);
+    json_end_object(writer);
+}
+
+static void put_mounts(struct json_writer *writer, const struct sandbox_config *config) {
+    json_begin_array(writer, "Mounts");
+    FOR_EACH(mount, config->mounts) {
+        json_begin_object(writer, NULL);
+        json_put_string(writer, "Type", name_of(sandbox_mount_type_names, mount->type));
+        json_put_string(writer, "Source", mount->source ?: "");
+        json_put_string(writer, "Destination", mount->target);
+        json_put_bool(writer, "RW", !mount->read_only);
+        json_put_strings(writer, "Options", mount->options);
+        json_end_object(writer);
+    }
+    json_end_array(writer);
+}
+
+static void put_storage(struct json_writer *writer, const struct sandbox *sandbox) {
+    AUTO_ARENA struct arena arena = { 0 };
+    json_begin_object(writer, "GraphDriver");
+    json_put_string(writer, "Name", "overlay");
+    json_begin_object(writer, "Data");
+    json_put_string(writer, "UpperDir", sandbox_path(sandbox, SANDBOX_UPPER, &arena));
+    json_end_object(writer);
+    json_end_object(writer);
+}
+
+void describe_sandbox(const struct sandbox *sandbox, struct json_writer *writer) {
+    const struct sandbox_config *config = &sandbox->config;
+    json_begin_object(writer, NULL);
+    json_put_string(writer, "Id", config->id);
+    json_put_string(writer, "Name", sandbox->name);
+    put_time(writer, "Created", config->created);
+    json_put_string(writer, "Image", config->image_id);
+    put_state(writer, &sandbox->state);
+    put_config(writer, config);
+    put_host_config(writer, config);
+    put_mounts(writer, config);
+    put_storage(writer, sandbox);
+    json_end_object(writer);
+}

@@ -1,0 +1,83 @@
+#include "sandbox/etc_files.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/scope.h"
+#include "sandbox/mounts.h"
+
+enum { HOST_FILE_MAX = 64 << 20 };
+
+static int append_host_file(const char *path, struct buffer *out, struct error *err) {
+    if (file_read(AT_FDCWD, path, HOST_FILE_MAX, out, err) < 0 && err->code != ENOENT)
+        return -err->code;
+    if (out->size > 0 && out->data[out->size - 1] != '\n')
+        buffer_append_text(out, "\n");
+    return 0;
+}
+
+static int compose_hostname(const struct sandbox_config *config, struct buffer *out,
+                            struct error *err) {
+    (void)err;
+    buffer_format(out, "%s\n", config->hostname);
+    return 0;
+}
+
+static int compose_hosts(const struct sandbox_config *config, struct buffer *out,
+                         struct error *err) {
+    if (config->network == SANDBOX_NETWORK_HOST && append_host_file("/etc/hosts", out, err) < 0)
+        return -err->code;
+    if (out->size == 0)
+        buffer_append_text(out, "127.0.0.1\tlocalhost\n"
+                                "::1\tlocalhost ip6-localhost ip6-loopback\n");
+    buffer_format(out, "127.0.1.1\t%s\n", config->hostname);
+    return 0;
+}
+
+static int compose_resolver(const struct sandbox_config *config, struct buffer *out,
+                            struct error *err) {
+    (void)config;
+    return append_host_file("/etc/resolv.conf", out, err);
+}
+
+static const struct etc_file {
+    const char *name;
+    int (*compose)(const struct sandbox_config *config, struct buffer *out, struct error *err);
+    bool needs_network;
+} etc_files[] = {
+    { "hostname", compose_hostname, false },
+    { "hosts", compose_hosts, false },
+    { "resolv.conf", compose_resolver, true },
+};
+
+static bool is_wanted(const struct sandbox_config *config, const struct etc_file *file,
+                      struct arena *arena) {
+    const char *path = arena_format(arena, "/etc/%s", file->name);
+    FOR_EACH(mount, config->mounts)
+        if (mount->type == SANDBOX_MOUNT_BIND && mount_covers(mount->target, path))
+            return false;
+    return !file->needs_network || config->network != SANDBOX_NETWORK_NONE;
+}
+
+static int write_file(const struct sandbox *sandbox, const struct etc_file *file,
+                      struct error *err) {
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (file->compose(&sandbox->config, &text, err) < 0)
+        return -err->code;
+    AUTO_FD int fd =
+        openat(sandbox->dir, file->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    if (fd < 0 || fd_write_all(fd, text.data, text.size) < 0)
+        return error_errno(err, "write the sandbox's /etc/%s", file->name);
+    return 0;
+}
+
+int etc_files_write(const struct sandbox *sandbox, struct arena *arena, struct strings *names,
+                    struct error *err) {
+    for (const struct etc_file *file = etc_files; file < etc_files + COUNT_OF(etc_files); file++) {
+        if (!is_wanted(&sandbox->config, file, arena))
+            continue;
+        if (write_file(sandbox, file, err) < 0)
+            return -err->code;
+        *LIST_ADD(arena, *names) = file->name;
+    }
+    return 0;
+}

@@ -1,0 +1,137 @@
+#include "sandbox/launcher.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/scope.h"
+#include "linux/process.h"
+#include "linux/unix_socket.h"
+#include "sandbox/control.h"
+#include "sandbox/defaults.h"
+#include "sandbox/monitor.h"
+#include "sandbox/name.h"
+#include "sandbox/sandbox.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+
+enum { GENERATED_NAME_TRIES = 8 };
+
+/* Chooses the id, and takes the name. */
+static int claim(const struct home *home, const struct sandbox_config *wanted,
+                 struct sandbox *sandbox, struct error *err) {
+    AUTO_ARENA struct arena scratch = { 0 };
+    for (int tries = wanted->name ? 1 : GENERATED_NAME_TRIES; tries > 0; tries--) {
+        const char *id = sandbox_new_id(&scratch, err);
+        if (!id)
+            break;
+        if (sandbox_claim(home, wanted->name ?: sandbox_name_from_id(id, &scratch), sandbox, err) >=
+            0) {
+            sandbox->config = *wanted;
+            sandbox->config.id = arena_strdup(&sandbox->arena, id);
+            sandbox->config.name = sandbox->name;
+            sandbox->config.created = clock_wall_ns();
+            return 0;
+        }
+        if (err->code != EEXIST)
+            break;
+    }
+    return -err->code;
+}
+
+/* The monitor inherits both locks, so the sandbox is never without an owner. */
+static int fork_monitor(struct launcher *launcher, struct image *image, struct error *err) {
+    struct sandbox *sandbox = &launcher->sandbox;
+    if (defaults_apply(&sandbox->config, image, &sandbox->arena, err) < 0 ||
+        image_hold(image, sandbox->dir, err) < 0)
+        return -err->code;
+    AUTO_FD int state_lock = state_begin(sandbox->dir, err);
+    if (state_lock < 0 || sandbox_save_config(sandbox, err) < 0)
+        return -err->code;
+
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, "connect the monitor");
+    AUTO_FD int ours = ends[0];
+    AUTO_FD int theirs = ends[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_errno(err, "start the monitor");
+    if (pid == 0)
+        monitor_run(sandbox, image->layers, state_lock, theirs);
+    launcher->monitor = pid;
+    launcher->socket = fd_give(&ours);
+    return 0;
+}
+
+static void reap_monitor(struct launcher *launcher) {
+    process_reap(launcher->monitor);
+    close(launcher->socket);
+    launcher->monitor = 0;
+}
+
+int launcher_start(const struct home *home, const struct sandbox_config *wanted,
+                   struct launcher *launcher, struct error *err) {
+    if (geteuid() != 0)
+        return error_set(err, EPERM, "only root can start a sandbox; try sudo");
+    AUTO_IMAGE struct image image = { 0 };
+    if (sandbox_config_check(wanted, err) < 0 ||
+        image_resolve(home, wanted->image, &image, err) < 0 ||
+        claim(home, wanted, &launcher->sandbox, err) < 0)
+        return -err->code;
+
+    struct error second;
+    if (fork_monitor(launcher, &image, err) < 0) {
+        sandbox_erase(&launcher->sandbox, &second);
+        return -err->code;
+    }
+    struct control_message ready;
+    if (control_receive(launcher->socket, NO_DEADLINE, &launcher->sandbox.arena, &ready, err) >= 0)
+        return 0;
+    reap_monitor(launcher);
+    sandbox_remove(&launcher->sandbox, true, &second);
+    return -err->code;
+}
+
+int launcher_connect(const struct launcher *launcher, struct error *err) {
+    return unix_socket_connect(launcher->sandbox.dir, SANDBOX_SUPERVISOR_SOCKET, SOCK_STREAM, err);
+}
+
+void launcher_release(const struct launcher *launcher) {
+    control_send(launcher->socket, &(struct control_message){ .type = CONTROL_RELEASE });
+}
+
+static int end_within(struct launcher *launcher, int64_t timeout_ms, struct error *err) {
+    struct sandbox *sandbox = &launcher->sandbox;
+    struct control_message message = { .type = CONTROL_STOP, .timeout_ms = timeout_ms };
+    control_send(launcher->socket, &message);
+    int result = 0;
+    while (result >= 0 && message.type != CONTROL_ENDED)
+        result = control_receive(launcher->socket, NO_DEADLINE, &sandbox->arena, &message, err);
+    reap_monitor(launcher);
+    if (result >= 0) {
+        sandbox->state = message.state;
+        return 0;
+    }
+    sandbox->state = (struct sandbox_state){ .status = SANDBOX_EXITED,
+                                             .exit_code = 128 + SIGKILL,
+                                             .error = "its monitor was killed" };
+    result = sandbox_refresh(sandbox, err);
+    return result == -ENOENT ? 0 : result;
+}
+
+int launcher_wait(struct launcher *launcher, struct error *err) {
+    return end_within(launcher, SANDBOX_STOP_TIMEOUT_MS, err);
+}
+
+int launcher_discard(struct launcher *launcher, struct error *err) {
+    if (launcher->monitor && end_within(launcher, 0, err) < 0)
+        return -err->code;
+    return sandbox_remove(&launcher->sandbox, true, err);
+}
+
+void launcher_close(struct launcher *launcher) {
+    if (launcher->monitor)
+        close(launcher->socket);
+    sandbox_close(&launcher->sandbox);
+    launcher->monitor = 0;
+}

@@ -1,0 +1,33 @@
+/* launcher.h: makes a sandbox and starts it. The caller is single-threaded, and the monitor is its
+ * child: one that lives on after launcher_close() has to reap it. */
+#pragma once
+
+#include "sandbox/store.h"
+
+#include <sys/types.h>
+
+struct launcher {
+    struct sandbox sandbox; /* its config is complete, and borrows from the caller's */
+    pid_t monitor;          /* 0 once it has been reaped */
+    int socket;
+};
+
+/* Returns once the sandbox takes jobs; starting the main command is up to the caller. On failure
+ * nothing is left. Until launcher_release(), the sandbox is killed and removed when the caller dies
+ * or calls launcher_close(). */
+int launcher_start(const struct home *home, const struct sandbox_config *wanted,
+                   struct launcher *launcher, struct error *err);
+/* Returns a new connection to the supervisor. */
+int launcher_connect(const struct launcher *launcher, struct error *err);
+/* Lets the sandbox outlive the caller. */
+void launcher_release(const struct launcher *launcher);
+
+/* For when the main command has ended: returns once the sandbox is torn down, with how it ended
+ * in `launcher->sandbox.state`. A supervisor that lingers is killed. */
+int launcher_wait(struct launcher *launcher, struct error *err);
+/* Kills and removes the sandbox, released or not. */
+int launcher_discard(struct launcher *launcher, struct error *err);
+
+/* Safe on a zeroed launcher, and after a failure. */
+void launcher_close(struct launcher *launcher);
+#define AUTO_LAUNCHER __attribute__((cleanup(launcher_close)))

@@ -1,0 +1,252 @@
+#include "sandbox/monitor.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/scope.h"
+#include "linux/process.h"
+#include "linux/signals.h"
+#include "linux/unix_socket.h"
+#include "loop/loop.h"
+#include "sandbox/boot.h"
+#include "sandbox/control.h"
+#include "sandbox/sandbox.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+enum { PEERS_MAX = 256 };
+
+/* A command on the host, which waits for an answer or for the end. */
+struct peer {
+    struct watch watch;
+    struct monitor *monitor;
+    struct peer *next;
+    bool holds_sandbox; /* the launcher, until it releases the sandbox */
+};
+
+struct monitor {
+    struct sandbox *sandbox;
+    int state_lock;
+    struct boot boot;
+    struct loop loop;
+    struct watch supervisor, listener, signals;
+    struct timer kill_timer;
+    int64_t kill_deadline;
+    struct peer *peers;
+    size_t peer_count;
+    bool ended, abandoned;
+};
+
+static void kill_sandbox(void *context) {
+    const struct monitor *monitor = context;
+    process_signal(monitor->boot.supervisor.pidfd, SIGKILL);
+}
+
+/* Of several requests, the most impatient wins. */
+static void stop_sandbox(struct monitor *monitor, int signal, int64_t timeout_ms) {
+    if (signal)
+        process_signal(monitor->boot.supervisor.pidfd, signal);
+    int64_t deadline = clock_now_ms() + timeout_ms;
+    if (timeout_ms >= 0 && deadline < monitor->kill_deadline) {
+        monitor->kill_deadline = deadline;
+        loop_set_timer(&monitor->loop, &monitor->kill_timer, deadline);
+    }
+}
+
+static void drop_peer(struct peer *peer) {
+    struct monitor *monitor = peer->monitor;
+    if (peer->holds_sandbox) {
+        monitor->abandoned = true;
+        kill_sandbox(monitor);
+    }
+    struct peer **link = &monitor->peers;
+    while (*link != peer)
+        link = &(*link)->next;
+    *link = peer->next;
+    monitor->peer_count--;
+    loop_drop(&monitor->loop, &peer->watch);
+    loop_watch(&monitor->loop, &monitor->listener, EPOLLIN);
+    free(peer);
+}
+
+static int serve_request(struct peer *peer, const struct control_message *request,
+                         struct error *err) {
+    switch (request->type) {
+    case CONTROL_RELEASE:
+        peer->holds_sandbox = false;
+        return 0;
+    case CONTROL_STOP:
+        stop_sandbox(peer->monitor, request->signal, request->timeout_ms);
+        control_send(peer->watch.fd, &(struct control_message){ .type = CONTROL_DONE });
+        return 0;
+    default:
+        return error_set(err, EINVAL, "not a request");
+    }
+}
+
+static void on_request(void *context, uint32_t events) {
+    (void)events;
+    struct peer *peer = context;
+    AUTO_ARENA struct arena arena = { 0 };
+    struct control_message request;
+    struct error err;
+    if (control_receive(peer->watch.fd, NO_DEADLINE, &arena, &request, &err) >= 0 &&
+        serve_request(peer, &request, &err) >= 0)
+        return;
+    if (err.code == ECONNRESET || control_send_error(peer->watch.fd, &err) < 0)
+        drop_peer(peer);
+}
+
+static void add_peer(struct monitor *monitor, int socket, bool holds_sandbox) {
+    struct peer *peer = xcalloc(1, sizeof *peer);
+    *peer = (struct peer){ .watch = { .fd = socket, .ready = on_request, .context = peer },
+                           .monitor = monitor,
+                           .next = monitor->peers,
+                           .holds_sandbox = holds_sandbox };
+    monitor->peers = peer;
+    monitor->peer_count++;
+    if (loop_watch(&monitor->loop, &peer->watch, EPOLLIN) < 0)
+        drop_peer(peer);
+}
+
+static void on_connection(void *context, uint32_t events) {
+    (void)events;
+    struct monitor *monitor = context;
+    int socket = accept4(monitor->listener.fd, NULL, NULL, SOCK_CLOEXEC);
+    bool full = socket < 0 && errno == EMFILE;
+    if (socket >= 0)
+        add_peer(monitor, socket, false);
+    if (full || monitor->peer_count >= PEERS_MAX)
+        loop_watch(&monitor->loop, &monitor->listener, 0);
+}
+
+static void on_signal(void *context, uint32_t events) {
+    (void)events;
+    struct monitor *monitor = context;
+    struct signalfd_siginfo received;
+    if (read(monitor->signals.fd, &received, sizeof received) > 0)
+        stop_sandbox(monitor, SIGTERM, SANDBOX_STOP_TIMEOUT_MS);
+}
+
+static void on_supervisor_exit(void *context, uint32_t events) {
+    (void)events;
+    struct monitor *monitor = context;
+    monitor->ended = true;
+}
+
+/* Keeps nothing of the caller's: its session, stdio, other descriptors, folder or signal state. */
+static int leave_caller(const struct monitor *monitor, int launcher, struct error *err) {
+    log_set_sink(NULL, LOG_LEVEL_ERROR);
+    setsid();
+    signals_reset();
+    umask(022);
+    prctl(PR_SET_NAME, "sandbar-monitor");
+    const int keep[] = { monitor->sandbox->home->fd, monitor->sandbox->dir, monitor->state_lock,
+                         launcher };
+    if (fd_close_others(0, keep, COUNT_OF(keep)) < 0 || chdir("/") < 0)
+        return error_errno(err, "detach the monitor");
+    return fd_reserve_stdio(err);
+}
+
+static int open_events(struct monitor *monitor, struct error *err) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
+    sigset_t blocked = signals;
+    sigaddset(&blocked, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+
+    if (loop_open(&monitor->loop, err) < 0)
+        return -err->code;
+    monitor->listener.fd = unix_socket_listen(monitor->sandbox->dir, SANDBOX_MONITOR_SOCKET,
+                                              SOCK_SEQPACKET | SOCK_NONBLOCK, err);
+    if (monitor->listener.fd < 0)
+        return -err->code;
+    monitor->signals.fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    if (monitor->signals.fd < 0 || loop_watch(&monitor->loop, &monitor->signals, EPOLLIN) < 0 ||
+        loop_watch(&monitor->loop, &monitor->listener, EPOLLIN) < 0)
+        return error_errno(err, "set up the monitor");
+    return 0;
+}
+
+static int announce(struct monitor *monitor, struct error *err) {
+    struct sandbox *sandbox = monitor->sandbox;
+    monitor->supervisor.fd = monitor->boot.supervisor.pidfd;
+    if (loop_watch(&monitor->loop, &monitor->supervisor, EPOLLIN) < 0)
+        return error_errno(err, "watch the supervisor");
+    sandbox->state = (struct sandbox_state){ .status = SANDBOX_RUNNING,
+                                             .pid = monitor->boot.supervisor.pid,
+                                             .monitor_pid = getpid(),
+                                             .started = clock_wall_ns() };
+    return state_append(sandbox->dir, &sandbox->state, err);
+}
+
+static int start(struct monitor *monitor, struct strings image_layers, int launcher,
+                 struct error *err) {
+    if (leave_caller(monitor, launcher, err) < 0 || open_events(monitor, err) < 0 ||
+        boot_start(monitor->sandbox, image_layers, &monitor->boot, err) < 0)
+        return -err->code;
+    if (announce(monitor, err) >= 0)
+        return 0;
+    struct error second;
+    boot_end(&monitor->boot, &monitor->sandbox->state, &second);
+    return -err->code;
+}
+
+/* After a failure the state still says "running", so the next command cleans up. */
+static int tear_down(struct monitor *monitor, struct error *err) {
+    struct sandbox *sandbox = monitor->sandbox;
+    if (boot_end(&monitor->boot, &sandbox->state, err) < 0 || sandbox_lock(sandbox, err) < 0)
+        return -err->code;
+    int result = sandbox->config.auto_remove || monitor->abandoned
+                     ? sandbox_erase(sandbox, err)
+                     : state_append(sandbox->dir, &sandbox->state, err);
+    drop_fd(&monitor->state_lock);
+    sandbox_unlock(sandbox);
+    return result;
+}
+
+static _Noreturn void finish(struct monitor *monitor) {
+    struct error err;
+    int result = tear_down(monitor, &err);
+    drop_fd(&monitor->state_lock);
+    struct control_message ended = { .type = CONTROL_ENDED, .state = monitor->sandbox->state };
+    if (result < 0)
+        ended.state.error = err.text;
+    for (const struct peer *peer = monitor->peers; peer; peer = peer->next)
+        control_send(peer->watch.fd, &ended);
+    _exit(result < 0);
+}
+
+_Noreturn void monitor_run(struct sandbox *sandbox, struct strings image_layers, int state_lock,
+                           int launcher) {
+    struct monitor monitor = {
+        .sandbox = sandbox,
+        .state_lock = state_lock,
+        .supervisor = { .ready = on_supervisor_exit, .context = &monitor },
+        .listener = { .ready = on_connection, .context = &monitor },
+        .signals = { .ready = on_signal, .context = &monitor },
+        .kill_timer = { .expired = kill_sandbox, .context = &monitor },
+        .kill_deadline = INT64_MAX,
+    };
+    struct error err = { 0 };
+    if (start(&monitor, image_layers, launcher, &err) < 0) {
+        struct error second;
+        sandbox_erase(sandbox, &second);
+        control_send_error(launcher, &err);
+        _exit(1);
+    }
+    sandbox_unlock(sandbox);
+    control_send(launcher, &(struct control_message){ .type = CONTROL_DONE });
+    add_peer(&monitor, launcher, true);
+    while (!monitor.ended && loop_turn(&monitor.loop, &err) >= 0)
+        continue;
+    finish(&monitor);
+}

@@ -1,0 +1,131 @@
+#include "sandbox/overlay.h"
+
+#include "base/file.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "image/image.h"
+#include "sandbox/mounts.h"
+
+#include <linux/magic.h>
+#include <stdio.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+/* Running sandboxes have it mounted, so other contents need another name. */
+#define SCAFFOLD "scaffold-1"
+#define SANDBOX_WORK "work"
+
+static const struct scaffold_entry {
+    const char *path;
+    mode_t mode;
+} scaffold_entries[] = {
+    { "dev", S_IFDIR | 0755 },
+    { "proc", S_IFDIR | 0555 },
+    { "sys", S_IFDIR | 0555 },
+    { "tmp", S_IFDIR | 01777 },
+    { "workspace", S_IFDIR | 01777 },
+    { "opt", S_IFDIR | 0755 },
+    { "opt/sandbar", S_IFDIR | 0755 },
+    { "etc", S_IFDIR | 0755 },
+    { "etc/hosts", S_IFREG | 0644 },
+    { "etc/hostname", S_IFREG | 0644 },
+    { "etc/resolv.conf", S_IFREG | 0644 },
+};
+
+static int make_entry(int dir, const char *path, mode_t mode, struct error *err) {
+    int made = S_ISDIR(mode) ? mkdirat(dir, path, 0700) : mknodat(dir, path, S_IFREG | 0600, 0);
+    if (made < 0 || fchmodat(dir, path, mode & 07777, 0) < 0)
+        return error_errno(err, "make %s in the store", path);
+    return 0;
+}
+
+/* It is built in the sandbox's folder, where a crash leaves nothing that lasts. */
+static int ensure_scaffold(const struct sandbox *sandbox, struct error *err) {
+    if (faccessat(sandbox->home->fd, SCAFFOLD, F_OK, 0) == 0)
+        return 0;
+    AUTO_FD int draft = directory_ensure(sandbox->dir, SCAFFOLD, HOME_MODE, err);
+    if (draft < 0)
+        return draft;
+    for (size_t i = 0; i < COUNT_OF(scaffold_entries); i++)
+        if (make_entry(draft, scaffold_entries[i].path, scaffold_entries[i].mode, err) < 0)
+            return -err->code;
+    if (renameat(sandbox->dir, SCAFFOLD, sandbox->home->fd, SCAFFOLD) == 0)
+        return 0;
+    if (errno == ENOTEMPTY || errno == EEXIST)
+        return tree_remove(sandbox->dir, SCAFFOLD, err);
+    return error_errno(err, "make %s/" SCAFFOLD, sandbox->home->path);
+}
+
+int overlay_prepare(const struct sandbox *sandbox, struct strings image_layers, struct arena *arena,
+                    struct overlay *out, struct error *err) {
+    *out = (struct overlay){
+        .upper = sandbox_path(sandbox, SANDBOX_UPPER, arena),
+        .work = sandbox_path(sandbox, SANDBOX_WORK, arena),
+        .disposable = sandbox->config.auto_remove,
+    };
+    out->mount_point = out->work; /* any folder will do, in a namespace of its own */
+    FOR_EACH(layer, image_layers) {
+        if (text_equal(*layer, "/") || mount_covers(*layer, sandbox->home->path))
+            return error_set(err, EINVAL, "the image %s holds the store, %s; move SANDBAR_HOME",
+                             *layer, sandbox->home->path);
+        *LIST_ADD(arena, out->layers) = *layer;
+    }
+    *LIST_ADD(arena, out->layers) = arena_format(arena, "%s/" SCAFFOLD, sandbox->home->path);
+
+    /* The upper folder gives "/" its mode. As under Docker, every user can enter it. */
+    if (ensure_scaffold(sandbox, err) < 0 ||
+        make_entry(sandbox->dir, SANDBOX_UPPER, S_IFDIR | 0755, err) < 0)
+        return -err->code;
+    if (mkdirat(sandbox->dir, SANDBOX_WORK, 0700) < 0)
+        return error_errno(err, "make %s", out->work);
+    return 0;
+}
+
+static int explain_refusal(const struct overlay *overlay, int upper, int code, struct error *err) {
+    static const struct name unfit[] = {
+        { "overlayfs", OVERLAYFS_SUPER_MAGIC },
+        { "NFS", NFS_SUPER_MAGIC },
+        { "FUSE", 0x65735546 },
+        { "9p", V9FS_MAGIC },
+        { "FAT", MSDOS_SUPER_MAGIC },
+        { "SMB", 0xfe534d42 },
+        { "eCryptfs", ECRYPTFS_SUPER_MAGIC },
+        { 0 },
+    };
+    struct statfs filesystem;
+    const char *kind = fstatfs(upper, &filesystem) == 0 ? name_of(unfit, filesystem.f_type) : NULL;
+    if (kind)
+        return error_set(err, code,
+                         "the store is on %s, which cannot hold an overlay's upper layer; set "
+                         "SANDBAR_HOME to a folder on ext4, XFS, Btrfs or tmpfs",
+                         kind);
+    if (code == ENODEV)
+        return error_set(err, code, "this kernel has no overlayfs; try 'modprobe overlay'");
+    return error_set(err, code,
+                     "mount an overlay of %s with its upper layer in SANDBAR_HOME: %m (the "
+                     "kernel's log says why)",
+                     overlay->layers.items[0]);
+}
+
+int overlay_mount(void *context, struct error *err) {
+    const struct overlay *overlay = context;
+    AUTO_IMAGE_LOWER struct image_lower lower = { 0 };
+    if (image_lower_open(overlay->layers, &lower, err) < 0)
+        return -err->code;
+    AUTO_FD int upper = open(overlay->upper, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FD int work = open(overlay->work, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (upper < 0 || work < 0)
+        return error_errno(err, "open %s", upper < 0 ? overlay->upper : overlay->work);
+
+    /* Whatever the kernel's defaults, the upper layer is to be a plain layer of whole files.
+     * Unless it is volatile, unmounting syncs the store's whole filesystem. */
+    AUTO_FREE char *options =
+        xformat("lowerdir=%s,upperdir=/proc/self/fd/%d,"
+                "workdir=/proc/self/fd/%d,index=off,metacopy=off,"
+                "redirect_dir=off%s",
+                lower.option, upper, work, overlay->disposable ? ",volatile" : "");
+    if (mount("overlay", overlay->mount_point, "overlay", MS_NODEV, options) < 0)
+        return explain_refusal(overlay, upper, errno, err);
+    return 0;
+}

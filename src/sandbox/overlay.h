@@ -1,0 +1,21 @@
+/* overlay.h: a sandbox's root filesystem. From the top down it is the sandbox's own upper layer,
+ * the image's layers, and a scaffold that all sandboxes share. The scaffold holds /tmp,
+ * /workspace and the mount points, so that an image needs none of them, and the upper layer holds
+ * only what the sandbox wrote. */
+#pragma once
+
+#include "sandbox/store.h"
+
+#define SANDBOX_UPPER "upper"
+
+struct overlay {
+    struct strings layers; /* the topmost first */
+    const char *upper, *work, *mount_point;
+    bool disposable; /* it will not be used after a crash, so it is never synced */
+};
+
+/* Makes the folders. The strings live in `arena`. */
+int overlay_prepare(const struct sandbox *sandbox, struct strings image_layers, struct arena *arena,
+                    struct overlay *out, struct error *err);
+/* An embedding's mount_root, for a struct overlay. */
+int overlay_mount(void *overlay, struct error *err);

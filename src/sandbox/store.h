@@ -1,0 +1,59 @@
+/* store.h: the sandboxes in a home. Each is a folder, and exists from when its config is written
+ * until that is unlinked. Whoever makes, starts, ends or removes one holds the folder's lock, and
+ * never waits for a monitor meanwhile. What a killed process left is cleared by the next one that
+ * looks at it. */
+#pragma once
+
+#include "image/home.h"
+#include "sandbox/config.h"
+#include "sandbox/state.h"
+
+/* The container code's own records, by the sandbox's name. */
+#define HOME_CONTAINERS "containers"
+#define SANDBOX_SUPERVISOR_SOCKET "supervisor.sock"
+#define SANDBOX_MONITOR_SOCKET "monitor.sock"
+
+struct sandbox {
+    const struct home *home; /* NULL until the rest is set */
+    const char *name;
+    int dir;
+    struct sandbox_config config;
+    struct sandbox_state state; /* as of the last look */
+    bool monitored;             /* likewise: its monitor lives */
+    struct arena arena;
+};
+
+/* By name, or by at least SANDBOX_SHORT_ID_SIZE digits of the id. ENOENT if there is none. One
+ * whose config is damaged opens with a warning and no options, so that it can be seen and removed.
+ */
+int sandbox_open(const struct home *home, const char *reference, struct sandbox *sandbox,
+                 struct error *err);
+/* Safe on a zeroed sandbox, and after a failure. */
+void sandbox_close(struct sandbox *sandbox);
+#define AUTO_SANDBOX __attribute__((cleanup(sandbox_close)))
+
+/* Calls `visit` for each sandbox until it returns non-zero, and returns that. One that cannot be
+ * read is skipped with a warning. */
+typedef int sandbox_visitor(const struct sandbox *sandbox, void *context, struct error *err);
+int sandbox_visit_all(const struct home *home, sandbox_visitor *visit, void *context,
+                      struct error *err);
+
+/* Makes an empty folder for this name, and returns with it locked. EEXIST if the name is taken. */
+int sandbox_claim(const struct home *home, const char *name, struct sandbox *sandbox,
+                  struct error *err);
+/* ENOENT if the sandbox has been removed meanwhile. */
+int sandbox_lock(const struct sandbox *sandbox, struct error *err);
+void sandbox_unlock(const struct sandbox *sandbox);
+/* Looks at the state again, once a start or an end that is under way has finished. */
+int sandbox_refresh(struct sandbox *sandbox, struct error *err);
+
+/* These need the lock. */
+int sandbox_save_config(const struct sandbox *sandbox, struct error *err);
+/* Reads the state, and cleans up if the monitor has died. ENOENT if that removed the sandbox. */
+int sandbox_settle(struct sandbox *sandbox, struct error *err);
+/* Removes the folder of a sandbox that has no container. */
+int sandbox_erase(const struct sandbox *sandbox, struct error *err);
+
+/* Absolute paths. */
+const char *sandbox_path(const struct sandbox *sandbox, const char *file, struct arena *arena);
+const char *sandbox_container_root(const struct home *home, struct arena *arena);
