@@ -46,9 +46,10 @@ static int newest_first(const void *left, const void *right) {
 int catalog_list(const struct home *home, struct arena *arena, struct catalog *out,
                  struct error *err) {
     *out = (struct catalog){ 0 };
-    AUTO_FD int store = store_open(home, err);
+    AUTO_FD int store = image_store_open(home, err);
     struct tags tags;
-    if (store < 0 || store_lock(store, LOCK_SH, err) < 0 || tags_list(store, arena, &tags, err) < 0)
+    if (store < 0 || image_store_lock(store, LOCK_SH, err) < 0 ||
+        tags_list(store, arena, &tags, err) < 0)
         return -err->code;
     FOR_EACH(tag, tags) {
         struct catalog_entry *entry = LIST_ADD(arena, *out);
@@ -120,12 +121,12 @@ int catalog_remove(const struct home *home, const char *reference, bool force, s
     struct image_name name;
     if (image_name_parse(reference, &name, err) == 0 && image_name_is_base(&name))
         return error_set(err, EPERM, "image " IMAGE_BASE " is built in and cannot be removed");
-    AUTO_FD int store = store_open(home, err);
-    if (store < 0 || store_lock(store, LOCK_EX, err) < 0)
+    AUTO_FD int store = image_store_open(home, err);
+    if (store < 0 || image_store_lock(store, LOCK_EX, err) < 0)
         return -err->code;
     int result = untag(home, store, reference, force, arena, out, err);
     store_collect(home, store);
-    store_unlock(store);
+    image_store_unlock(store);
     staging_sweep(store);
     return result;
 }

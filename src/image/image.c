@@ -69,8 +69,8 @@ static int use_base(const struct home *home, struct image *image, struct error *
     int result = use_stored(home, &id, image, err);
     if (result != -ENOENT)
         return result;
-    store_unlock(image->lock);
-    if (image_helper_store_base(home, err) < 0 || store_lock(image->lock, LOCK_SH, err) < 0)
+    image_store_unlock(image->lock);
+    if (image_helper_store_base(home, err) < 0 || image_store_lock(image->lock, LOCK_SH, err) < 0)
         return -err->code;
     return use_stored(home, &id, image, err);
 }
@@ -96,7 +96,7 @@ static int use_name(const struct home *home, const char *reference, struct image
 static void unlock(struct image *image) {
     if (!image->locked)
         return;
-    store_unlock(image->lock); /* closing is not enough after a fork */
+    image_store_unlock(image->lock); /* closing is not enough after a fork */
     drop_fd(&image->lock);
     image->locked = false;
 }
@@ -106,11 +106,12 @@ int image_resolve(const struct home *home, const char *reference, struct image *
     *image = (struct image){ .lock = -1 };
     if (reference[0] == '/' || reference[0] == '.')
         return use_folder(reference, image, err);
-    image->lock = store_open(home, err);
+    image->lock = image_store_open(home, err);
     if (image->lock < 0)
         return -err->code;
     image->locked = true;
-    if (store_lock(image->lock, LOCK_SH, err) < 0 || use_name(home, reference, image, err) < 0) {
+    if (image_store_lock(image->lock, LOCK_SH, err) < 0 ||
+        use_name(home, reference, image, err) < 0) {
         image_close(image);
         return -err->code;
     }

@@ -93,17 +93,17 @@ static int commit(const struct home *home, int store, const struct staged_layer 
     if (config->size > IMAGE_CONFIG_SIZE_MAX)
         return error_set(err, E2BIG, "the config is larger than the limit of %d bytes",
                          IMAGE_CONFIG_SIZE_MAX);
-    if (store_lock(store, LOCK_EX, err) < 0)
+    if (image_store_lock(store, LOCK_EX, err) < 0)
         return -err->code;
     int result = publish(store, layer, config, name, err);
     store_collect(home, store);
-    store_unlock(store);
+    image_store_unlock(store);
     return result;
 }
 
 int image_import(const struct home *home, const struct import *import, struct digest *id,
                  struct error *err) {
-    AUTO_FD int store = store_open(home, err);
+    AUTO_FD int store = image_store_open(home, err);
     if (store < 0)
         return store;
     staging_sweep(store); /* the space may be needed */
@@ -134,7 +134,7 @@ int image_import_base(const struct home *home, const char *folder, struct error 
     AUTO_FREE char *config_path = xformat("%s/" BASE_CONFIG_FILE, folder);
     AUTO_FREE char *archive_path = xformat("%s/" BASE_ARCHIVE_FILE, folder);
     AUTO_BUFFER struct buffer config = { 0 };
-    AUTO_FD int store = store_open(home, err);
+    AUTO_FD int store = image_store_open(home, err);
     if (store < 0 || file_read(AT_FDCWD, config_path, IMAGE_CONFIG_SIZE_MAX, &config, err) < 0)
         return -err->code;
     AUTO_FD int input = open(archive_path, O_RDONLY | O_CLOEXEC);

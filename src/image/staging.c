@@ -24,7 +24,7 @@ int staging_open(int store, struct staging *staging, struct error *err) {
         AUTO_FD int fd = store_open_folder(store, staging->path, err);
         if (fd == -ENOENT)
             continue;
-        if (fd < 0 || store_lock(fd, LOCK_EX, err) < 0)
+        if (fd < 0 || image_store_lock(fd, LOCK_EX, err) < 0)
             return -err->code;
         if (faccessat(store, staging->path, F_OK, 0) == 0) {
             staging->fd = fd_give(&fd);

@@ -60,16 +60,16 @@ static int prepare(int store, struct error *err) {
     int result = check_version(store, err);
     if (result != -ENOENT)
         return result;
-    if (store_lock(store, LOCK_EX, err) < 0)
+    if (image_store_lock(store, LOCK_EX, err) < 0)
         return -err->code;
     result = check_version(store, err);
     if (result == -ENOENT)
         result = lay_out(store, err);
-    store_unlock(store);
+    image_store_unlock(store);
     return result;
 }
 
-int store_open(const struct home *home, struct error *err) {
+int image_store_open(const struct home *home, struct error *err) {
     AUTO_FD int store = directory_ensure(home->fd, HOME_IMAGES, HOME_MODE, err);
     if (store < 0 || prepare(store, err) < 0)
         return error_wrap(err, "the image store %s/" HOME_IMAGES, home->path);
@@ -81,13 +81,13 @@ int store_open_folder(int store, const char *name, struct error *err) {
     return fd >= 0 ? fd : error_errno(err, "open %s in the store", name);
 }
 
-int store_lock(int store, int operation, struct error *err) {
+int image_store_lock(int store, int operation, struct error *err) {
     if (TEMP_FAILURE_RETRY(flock(store, operation)) < 0)
         return error_errno(err, "lock the image store");
     return 0;
 }
 
-void store_unlock(int store) {
+void image_store_unlock(int store) {
     flock(store, LOCK_UN);
 }
 

@@ -24,13 +24,13 @@ enum { STORE_VERSION = 1 };
 #define SANDBOX_IMAGE_LINK "image"
 
 /* Returns the store's descriptor, and first makes the store if it is missing. */
-int store_open(const struct home *home, struct error *err);
+int image_store_open(const struct home *home, struct error *err);
 /* Opens one of the store's folders for reading. */
 int store_open_folder(int store, const char *name, struct error *err);
 
 /* `operation` is LOCK_SH or LOCK_EX. Closing the store unlocks it too. */
-int store_lock(int store, int operation, struct error *err);
-void store_unlock(int store);
+int image_store_lock(int store, int operation, struct error *err);
+void image_store_unlock(int store);
 
 /* A link is a symbolic link whose text is an image's id. Reading a missing one is ENOENT, and
  * writing replaces in one step. The caller sees to it that there is one writer at a time. */
