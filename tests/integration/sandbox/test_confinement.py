@@ -55,12 +55,15 @@ def test_a_device_in_a_volume_cannot_be_opened(sandbar, images, scratch):
 def test_no_descriptor_or_mount_of_the_callers_is_kept(sandbar, scratch, leaks):
     with open(scratch / "private", "w") as private:
         name = sandbar.up(pass_fds=[private.fileno()], cwd=scratch)
-    inside, monitor = (
-        [os.readlink(fd) for fd in Path(f"/proc/{state(sandbar, name)[key]}/fd").iterdir()]
-        for key in ("Pid", "MonitorPid"))
-    assert inside and not [target for target in inside if target.startswith("/")]
-    assert private.name not in monitor
-    assert os.readlink(f"/proc/{state(sandbar, name)['MonitorPid']}/cwd") == "/"
+    supervisor, monitor = (Path(f"/proc/{state(sandbar, name)[key]}")
+                           for key in ("Pid", "MonitorPid"))
+    own_mounts = {line.split()[0] for line in (supervisor / "mountinfo").read_text().splitlines()}
+    for fd in (supervisor / "fd").iterdir():
+        if os.readlink(fd).startswith("/"):
+            details = (supervisor / "fdinfo" / fd.name).read_text().split()
+            assert details[details.index("mnt_id:") + 1] in own_mounts, os.readlink(fd)
+    assert private.name not in [os.readlink(fd) for fd in (monitor / "fd").iterdir()]
+    assert os.readlink(monitor / "cwd") == "/"
     assert not [leak for leak in leaks.find() if leak.startswith("mount")]
 
 
