@@ -33,7 +33,7 @@ static const char *layer_root(int layer) {
 
 /* Writes the documented format by hand, so that a change to it shows here. */
 static void store_image(const char *name, int id, const int *layers, size_t count) {
-    AUTO_FD int store = store_open(&home, &err);
+    AUTO_FD int store = image_store_open(&home, &err);
     AUTO_BUFFER struct buffer config = { 0 };
     buffer_append_text(&config, "{\"config\":{\"User\":\"\",\"Env\":[\"A=1\",\"B\"],\"Cmd\":null},"
                                 "\"rootfs\":{\"diff_ids\":[");
