@@ -1,0 +1,80 @@
+#include "base/fallback.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "linux/procfs.h"
+#include "mount/internal.h"
+
+#include <sched.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+static int open_user_namespace(int proc, pid_t pid, struct error *err) {
+    AUTO_FREE char *path = xformat("%d/ns", pid);
+    AUTO_FD int namespaces = procfs_open_file(proc, path, O_PATH | O_DIRECTORY, err);
+    if (namespaces < 0)
+        return namespaces;
+    int user = openat(namespaces, "user", O_RDONLY | O_CLOEXEC);
+    return user >= 0 ? user : error_errno(err, "open the user namespace");
+}
+
+static int write_map(int proc, pid_t pid, const char *file, struct oci_id_map map,
+                     struct error *err) {
+    AUTO_FREE char *path = xformat("%d/%s", pid, file);
+    AUTO_BUFFER struct buffer lines = { 0 };
+    FOR_EACH(range, map)
+        buffer_format(&lines, "%u %u %u\n", range->container_id, range->host_id, range->size);
+    return procfs_write(proc, path, buffer_text(&lines), err);
+}
+
+/* Only a process can bring a user namespace into being. This one waits to be killed, and sends
+ * no SIGCHLD. */
+static pid_t start_holder(void) {
+    pid_t parent = getpid();
+    pid_t holder = (pid_t)syscall(SYS_clone, CLONE_NEWUSER, NULL, NULL, NULL, NULL);
+    if (holder != 0)
+        return holder;
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0)
+        while (getppid() == parent)
+            pause();
+    _exit(1);
+}
+
+static int map_holder(int proc, pid_t holder, const struct mount_options *options,
+                      struct error *err) {
+    if (write_map(proc, holder, "uid_map", options->uid_map, err) < 0)
+        return error_wrap(err, "uidMappings");
+    if (write_map(proc, holder, "gid_map", options->gid_map, err) < 0)
+        return error_wrap(err, "gidMappings");
+    return open_user_namespace(proc, holder, err);
+}
+
+static int make_user_namespace(int proc, const struct mount_options *options, struct error *err) {
+    pid_t holder = start_holder();
+    if (holder < 0)
+        return error_errno(err, "make a user namespace for the id mappings");
+    int user = map_holder(proc, holder, options, err);
+    kill(holder, SIGKILL);
+    (void)TEMP_FAILURE_RETRY(waitpid(holder, NULL, __WALL));
+    return user;
+}
+
+int idmap_apply(int mount, const struct mount_options *options, pid_t init, struct error *err) {
+    AUTO_FD int proc = procfs_open(err);
+    if (proc < 0)
+        return proc;
+    AUTO_FD int user = options->uid_map.count ? make_user_namespace(proc, options, err)
+                                              : open_user_namespace(proc, init, err);
+    if (user < 0)
+        return user;
+    struct mount_attr attributes = { .attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (uint64_t)user };
+    unsigned flags = options->features & MOUNT_IDMAP_SUBMOUNTS ? AT_RECURSIVE : 0;
+    bool too_old = fallback_forced("mount_setattr");
+    if (!too_old && sys_mount_setattr(mount, flags, &attributes) == 0)
+        return 0;
+    if (too_old || errno == ENOSYS)
+        return error_set(err, ENOSYS, "id-mapped mounts need mount_setattr (Linux 5.12)");
+    if (errno == EINVAL)
+        return error_errno(err, "the filesystem of %s cannot map ids", options->source);
+    return error_errno(err, "map the ids of %s", options->source);
+}

@@ -1,0 +1,18 @@
+/* mountinfo.h: the caller's table of mounts. Only for kernels without mount_setattr and for
+ * --no-pivot: reading it takes time in proportion to the host's mounts. */
+#pragma once
+
+#include "base/error.h"
+
+struct mountinfo_entry {
+    uint64_t id, parent;
+    const char *path, *type;
+};
+
+/* Splits one line in place, and undoes its escapes. */
+int mountinfo_parse_line(char *line, struct mountinfo_entry *out, struct error *err);
+
+/* Reads the whole table, then calls `visit` with each entry until it fails. */
+typedef int mountinfo_visitor(const struct mountinfo_entry *entry, void *context,
+                              struct error *err);
+int mountinfo_visit(int proc, mountinfo_visitor *visit, void *context, struct error *err);
