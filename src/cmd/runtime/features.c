@@ -1,0 +1,76 @@
+/* What the runtime implements. As the spec asks, that does not depend on the host. */
+#include "cmd/runtime/verbs.h"
+
+#include "cmd/table.h"
+#include "mount/rootfs.h"
+#include "seccomp/features.h"
+
+static void put_names(struct json_writer *writer, const char *key, const struct name *names) {
+    json_begin_array(writer, key);
+    for (; names->text; names++)
+        json_put_string(writer, NULL, names->text);
+    json_end_array(writer);
+}
+
+static void put_item(const char *name, void *writer) {
+    json_put_string(writer, NULL, name);
+}
+
+static void put_enabled(struct json_writer *writer, const char *key, bool enabled) {
+    json_begin_object(writer, key);
+    json_put_bool(writer, "enabled", enabled);
+    json_end_object(writer);
+}
+
+static void put_linux(struct json_writer *writer) {
+    json_begin_object(writer, "linux");
+    put_names(writer, "namespaces", oci_namespace_names);
+    put_names(writer, "capabilities", oci_capability_names);
+    json_begin_object(writer, "cgroup");
+    json_put_bool(writer, "v1", true);
+    json_put_bool(writer, "v2", true);
+    json_put_bool(writer, "systemd", false);
+    json_put_bool(writer, "systemdUser", false);
+    json_put_bool(writer, "rdma", true);
+    json_end_object(writer);
+    seccomp_write_features(writer);
+    put_enabled(writer, "apparmor", true);
+    put_enabled(writer, "selinux", true);
+    put_enabled(writer, "intelRdt", false);
+    put_enabled(writer, "netDevices", false);
+    json_begin_object(writer, "memoryPolicy");
+    put_names(writer, "modes", oci_memory_policy_mode_names);
+    put_names(writer, "flags", oci_memory_policy_flag_names);
+    json_end_object(writer);
+    json_begin_object(writer, "mountExtensions");
+    put_enabled(writer, "idmap", true);
+    json_end_object(writer);
+    json_end_object(writer);
+}
+
+int cmd_features(struct runtime *runtime, int argc, char **argv, struct error *err) {
+    const struct usage usage = {
+        .synopsis = "sandbar-runtime features",
+        .description = "Prints the OCI features document.",
+    };
+    struct strings operands;
+    if (options_parse(&usage, argc, argv, &runtime->arena, &operands, err) < 0)
+        return -err->code;
+
+    AUTO_BUFFER struct buffer text = { 0 };
+    struct json_writer writer = json_writer_open(&text, JSON_INDENTED);
+    json_begin_object(&writer, NULL);
+    json_put_string(&writer, "ociVersionMin", "1.0.0");
+    json_put_string(&writer, "ociVersionMax", OCI_VERSION);
+    put_names(&writer, "hooks", oci_hook_stage_names);
+    json_begin_array(&writer, "mountOptions");
+    rootfs_list_options(put_item, &writer);
+    json_end_array(&writer);
+    put_linux(&writer);
+    json_begin_array(&writer, "potentiallyUnsafeConfigAnnotations");
+    json_put_string(&writer, NULL, "run.oci.keep_original_groups");
+    json_end_array(&writer);
+    json_end_object(&writer);
+    json_writer_close(&writer);
+    return output_print(&text, err);
+}
