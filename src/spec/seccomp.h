@@ -48,7 +48,7 @@ int spec_parse_seccomp(const char *text, size_t size, struct arena *arena, struc
 int spec_validate_seccomp(const struct oci_seccomp *profile, struct error *err);
 
 /* Counted over all rules, once for each name. libseccomp's time grows faster than these do. */
-enum { SECCOMP_NAMES_MAX = 16384, SECCOMP_CONDITIONS_MAX = 2048 };
+enum { SECCOMP_NAMES_MAX = 16384, SECCOMP_CONDITIONS_MAX = 512 };
 
 extern const struct name oci_seccomp_action_names[], oci_seccomp_operator_names[],
     oci_seccomp_flag_names[];
