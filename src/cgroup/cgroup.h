@@ -3,8 +3,8 @@
  * reads as empty and thawed. */
 #pragma once
 
-#include "json/write.h"
 #include "spec/spec.h"
+#include "json/write.h"
 
 struct cgroup;
 
