@@ -4,9 +4,9 @@
 #include "base/scope.h"
 #include "linux/procfs.h"
 #include "linux/root_path.h"
+#include "mount/calls.h"
 #include "mount/mountinfo.h"
 #include "mount/path.h"
-#include "mount/syscalls.h"
 
 #include <linux/openat2.h>
 #include <stdio.h>
@@ -51,13 +51,14 @@ int mount_classic(int proc, const char *source, int target, const char *type, un
     (void)snprintf(path, sizeof path, "thread-self/fd/%d", target);
     if (fchdir(proc) < 0)
         return -1;
-    int result = sys_mount(source, path, type, flags, data);
+    int result = mount(source, path, type, flags, data);
     return chdir("/") < 0 ? -1 : result;
 }
 
 static int set_attributes(int mount, bool recursive, struct mount_attr attributes) {
     if (!fallback_forced("mount_setattr"))
-        return sys_mount_setattr(mount, recursive ? AT_RECURSIVE : 0, &attributes);
+        return sys_mount_setattr(mount, "", AT_EMPTY_PATH | (recursive ? AT_RECURSIVE : 0),
+                                 &attributes);
     errno = ENOSYS;
     return -1;
 }

@@ -77,7 +77,7 @@ static int add_layers(int context, const char *layers) {
         layer[size] = '\0';
         if (size == 0)
             key = "datadir+";
-        else if (sys_fsconfig(context, FSCONFIG_SET_STRING, key, layer) < 0)
+        else if (sys_fsconfig(context, FSCONFIG_SET_STRING, key, layer, 0) < 0)
             return -1;
         layers += *layers == ':';
     }
@@ -89,7 +89,7 @@ static int configure(int context, const struct mount_parameter *parameter, struc
     int result =
         text_equal(key, "lowerdir") && is_long(value)
             ? add_layers(context, value)
-            : sys_fsconfig(context, value ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, key, value);
+            : sys_fsconfig(context, value ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, key, value, 0);
     if (result == 0)
         return 0;
     if (is_long(value))
@@ -99,21 +99,22 @@ static int configure(int context, const struct mount_parameter *parameter, struc
 
 static int mount_by_context(int proc, const struct request *request, int target,
                             struct error *err) {
-    AUTO_FD int context = sys_fsopen(request->type);
+    AUTO_FD int context = sys_fsopen(request->type, FSOPEN_CLOEXEC);
     if (context < 0 && errno == ENODEV)
         return error_set(err, ENODEV, "type: this kernel has no filesystem %s", request->type);
     if (context < 0)
         return error_errno(err, "mount %s", request->type);
-    if (sys_fsconfig(context, FSCONFIG_SET_STRING, "source", request->source) < 0)
+    if (sys_fsconfig(context, FSCONFIG_SET_STRING, "source", request->source, 0) < 0)
         return context_error(context, "source", request->source, err);
     FOR_EACH(parameter, request->parameters)
         if (configure(context, parameter, err) < 0)
             return -err->code;
-    if (sys_fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL) < 0)
+    if (sys_fsconfig(context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
         return context_error(context, "mount", request->type, err);
     /* fsmount() knows nosymfollow only from Linux 5.14. */
     struct mount_flags afterwards = { .set = request->attributes & MOUNT_ATTR_NOSYMFOLLOW };
-    AUTO_FD int mount = sys_fsmount(context, (unsigned)(request->attributes & ~afterwards.set));
+    AUTO_FD int mount =
+        sys_fsmount(context, FSMOUNT_CLOEXEC, (unsigned)(request->attributes & ~afterwards.set));
     if (mount < 0 || sys_attach(mount, target) < 0)
         return context_error(context, "mount", request->type, err);
     return mount_set_flags(proc, mount, afterwards, err) < 0 ? -err->code : fd_give(&mount);
@@ -169,7 +170,7 @@ int filesystem_reconfigure(int mount, const struct mount_options *options, struc
     FOR_EACH(parameter, options->parameters)
         if (configure(context, parameter, err) < 0)
             return -err->code;
-    if (sys_fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL) < 0)
+    if (sys_fsconfig(context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) < 0)
         return context_error(context, "remount", "the filesystem", err);
     return 0;
 }

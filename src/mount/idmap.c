@@ -70,7 +70,7 @@ int idmap_apply(int mount, const struct mount_options *options, pid_t init, stru
     struct mount_attr attributes = { .attr_set = MOUNT_ATTR_IDMAP, .userns_fd = (uint64_t)user };
     unsigned flags = options->features & MOUNT_IDMAP_SUBMOUNTS ? AT_RECURSIVE : 0;
     bool too_old = fallback_forced("mount_setattr");
-    if (!too_old && sys_mount_setattr(mount, flags, &attributes) == 0)
+    if (!too_old && sys_mount_setattr(mount, "", AT_EMPTY_PATH | flags, &attributes) == 0)
         return 0;
     if (too_old || errno == ENOSYS)
         return error_set(err, ENOSYS, "id-mapped mounts need mount_setattr (Linux 5.12)");

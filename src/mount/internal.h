@@ -1,9 +1,9 @@
 /* internal.h: the root under construction, and the steps that build it. For this folder only. */
 #pragma once
 
+#include "mount/calls.h"
 #include "mount/options.h"
 #include "mount/rootfs.h"
-#include "mount/syscalls.h"
 
 /* Read-only tmpfs mounts stay writable until the end, so that later mount points can be made in
  * them. Each holds a descriptor; past this many, the oldest becomes read-only early. */

@@ -2,8 +2,8 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "mount/calls.h"
 #include "mount/rootfs.h"
-#include "mount/syscalls.h"
 
 #include <ctype.h>
 #include <errno.h>

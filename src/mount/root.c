@@ -49,7 +49,7 @@ int root_mount(struct rootfs *rootfs, struct error *err) {
     const struct rootfs_plan *plan = rootfs->plan;
     if (!(spec_new_namespaces(plan->spec) & CLONE_NEWNS) && leave_home(rootfs, err) < 0)
         return -err->code;
-    if (sys_mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) < 0)
+    if (mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) < 0)
         return error_errno(err, "keep mounts from reaching the host");
     rootfs->root = open_as_mount(plan, err);
     if (rootfs->root < 0)
@@ -93,7 +93,7 @@ static int hide_kernel_mount(const struct mountinfo_entry *entry, void *context,
     if (sys_detach(entry->path) == 0 || errno == ENOENT)
         return 0;
     /* It is locked. A file is no whole procfs. */
-    if (sys_mount("tmpfs", entry->path, "tmpfs", MS_RDONLY, NULL) == 0 || errno == ENOTDIR)
+    if (mount("tmpfs", entry->path, "tmpfs", MS_RDONLY, NULL) == 0 || errno == ENOTDIR)
         return 0;
     return error_errno(err, "hide the host's %s", entry->path);
 }
@@ -102,7 +102,7 @@ static int hide_kernel_mount(const struct mountinfo_entry *entry, void *context,
 static int move_over_old_root(struct rootfs *rootfs, struct error *err) {
     if (mountinfo_visit(rootfs->plan->proc, hide_kernel_mount, rootfs, err) < 0)
         return -err->code;
-    if (sys_mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0)
+    if (mount(".", "/", NULL, MS_MOVE, NULL) < 0 || chroot(".") < 0)
         return error_errno(err, "move the root onto /");
     return 0;
 }
