@@ -146,14 +146,17 @@ static int start_gzip(struct tar_stream *stream, size_t size, struct error *err)
     return 0;
 }
 
-static int start(struct tar_stream *stream, struct error *err) {
+/* Chooses the decoder by the first bytes. */
+static ssize_t decode_first(struct tar_stream *stream, const void **block, struct error *err) {
     ssize_t size = read_input(stream, err);
     if (size < 0)
-        return (int)size;
+        return size;
     if (size == 0)
         return error_set(err, EINVAL, "not a tar archive: it is empty");
-    return memcmp(stream->in, "\x1f\x8b\x08", 3) == 0 ? start_gzip(stream, (size_t)size, err)
-                                                      : start_filters(stream, (size_t)size, err);
+    bool is_gzip = memcmp(stream->in, "\x1f\x8b\x08", 3) == 0;
+    if ((is_gzip ? start_gzip : start_filters)(stream, (size_t)size, err) < 0)
+        return -err->code;
+    return stream->decode(stream, block, err);
 }
 
 struct tar_stream *tar_stream_open(int input, int copy, uint64_t limit) {
@@ -161,14 +164,13 @@ struct tar_stream *tar_stream_open(int input, int copy, uint64_t limit) {
     stream->input = input;
     stream->copy = copy;
     stream->limit = limit;
+    stream->decode = decode_first;
     return stream;
 }
 
 ssize_t tar_stream_next(struct tar_stream *stream, const void **block, struct error *err) {
     if (stream->ended)
         return 0;
-    if (!stream->decode && start(stream, err) < 0)
-        return -err->code;
     ssize_t size = stream->decode(stream, block, err);
     stream->ended = size <= 0;
     stream->bytes_out += (size_t)MAX(size, 0);
