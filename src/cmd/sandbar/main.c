@@ -22,6 +22,9 @@ static const struct verb {
     { "inspect", "show all about sandboxes, as JSON", cmd_inspect },
     { "stop", "stop sandboxes and keep their files", cmd_stop },
     { "rm", "remove sandboxes", cmd_rm },
+    { "import", "make an image from a tar archive", cmd_import },
+    { "images", "list images", cmd_images },
+    { "rmi", "remove images", cmd_rmi },
 };
 
 static int print_help(struct error *err) {

@@ -11,3 +11,6 @@ int cmd_ps(int argc, char **argv, struct error *err);
 int cmd_inspect(int argc, char **argv, struct error *err);
 int cmd_stop(int argc, char **argv, struct error *err);
 int cmd_rm(int argc, char **argv, struct error *err);
+int cmd_import(int argc, char **argv, struct error *err);
+int cmd_images(int argc, char **argv, struct error *err);
+int cmd_rmi(int argc, char **argv, struct error *err);
