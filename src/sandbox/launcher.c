@@ -93,14 +93,18 @@ int launcher_start(const struct home *home, const struct sandbox_config *wanted,
 }
 
 int launcher_connect(const struct launcher *launcher, struct error *err) {
-    return unix_socket_connect(launcher->sandbox.dir, SANDBOX_SUPERVISOR_SOCKET, SOCK_STREAM, err);
+    int socket =
+        unix_socket_connect(launcher->sandbox.dir, SANDBOX_SUPERVISOR_SOCKET, SOCK_STREAM, err);
+    if (socket == -ECONNREFUSED || socket == -ENOENT)
+        return error_set(err, ECONNRESET, "sandbox %s has been stopped", launcher->sandbox.name);
+    return socket;
 }
 
 void launcher_release(const struct launcher *launcher) {
     control_send(launcher->socket, &(struct control_message){ .type = CONTROL_RELEASE });
 }
 
-static int end_within(struct launcher *launcher, int64_t timeout_ms, struct error *err) {
+int launcher_wait(struct launcher *launcher, int64_t timeout_ms, struct error *err) {
     struct sandbox *sandbox = &launcher->sandbox;
     struct control_message message = { .type = CONTROL_STOP, .timeout_ms = timeout_ms };
     control_send(launcher->socket, &message);
@@ -119,12 +123,8 @@ static int end_within(struct launcher *launcher, int64_t timeout_ms, struct erro
     return result == -ENOENT ? 0 : result;
 }
 
-int launcher_wait(struct launcher *launcher, struct error *err) {
-    return end_within(launcher, SANDBOX_STOP_TIMEOUT_MS, err);
-}
-
 int launcher_discard(struct launcher *launcher, struct error *err) {
-    if (launcher->monitor && end_within(launcher, 0, err) < 0)
+    if (launcher->monitor && launcher_wait(launcher, 0, err) < 0)
         return -err->code;
     return sandbox_remove(&launcher->sandbox, true, err);
 }

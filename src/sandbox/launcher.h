@@ -17,14 +17,14 @@ struct launcher {
  * or calls launcher_close(). */
 int launcher_start(const struct home *home, const struct sandbox_config *wanted,
                    struct launcher *launcher, struct error *err);
-/* Returns a new connection to the supervisor. */
+/* Returns a new connection to the supervisor. ECONNRESET if that has gone. */
 int launcher_connect(const struct launcher *launcher, struct error *err);
 /* Lets the sandbox outlive the caller. */
 void launcher_release(const struct launcher *launcher);
 
 /* For when the main command has ended: returns once the sandbox is torn down, with how it ended
- * in `launcher->sandbox.state`. A supervisor that lingers is killed. */
-int launcher_wait(struct launcher *launcher, struct error *err);
+ * in `launcher->sandbox.state`. It is killed if it lingers past the timeout. */
+int launcher_wait(struct launcher *launcher, int64_t timeout_ms, struct error *err);
 /* Kills and removes the sandbox, released or not. */
 int launcher_discard(struct launcher *launcher, struct error *err);
 

@@ -10,6 +10,7 @@
 #include "loop/loop.h"
 #include "sandbox/boot.h"
 #include "sandbox/control.h"
+#include "sandbox/overlay.h"
 #include "sandbox/sandbox.h"
 
 #include <fcntl.h>
@@ -245,6 +246,7 @@ _Noreturn void monitor_run(struct sandbox *sandbox, struct strings image_layers,
     }
     sandbox_unlock(sandbox);
     control_send(launcher, &(struct control_message){ .type = CONTROL_DONE });
+    overlay_unmark(sandbox);
     add_peer(&monitor, launcher, true);
     while (!monitor.ended && loop_turn(&monitor.loop, &err) >= 0)
         continue;

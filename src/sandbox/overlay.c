@@ -129,3 +129,12 @@ int overlay_mount(void *context, struct error *err) {
         return explain_refusal(overlay, upper, errno, err);
     return 0;
 }
+
+void overlay_unmark(const struct sandbox *sandbox) {
+    if (!sandbox->config.auto_remove)
+        return;
+    struct error left_for_removal;
+    AUTO_FD int work = openat(sandbox->dir, SANDBOX_WORK "/work", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (work >= 0)
+        tree_remove(work, "incompat", &left_for_removal);
+}

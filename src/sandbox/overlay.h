@@ -18,4 +18,7 @@ struct overlay {
 int overlay_prepare(const struct sandbox *sandbox, struct strings image_layers, struct arena *arena,
                     struct overlay *out, struct error *err);
 /* An embedding's mount_root, for a struct overlay. */
-int overlay_mount(void *overlay, struct error *err);
+int overlay_mount(void *context, struct error *err);
+/* Removes the mark that keeps a disposable overlay from being mounted again. Freeing its blocks
+ * may wait for the disk, which costs nothing while the sandbox runs. */
+void overlay_unmark(const struct sandbox *sandbox);

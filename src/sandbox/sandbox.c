@@ -49,7 +49,8 @@ int sandbox_stop(struct sandbox *sandbox, int signal, int64_t timeout_ms, struct
     int result = sandbox_refresh(sandbox, err);
     if (result >= 0 && sandbox->monitored) {
         if (ask_to_stop(sandbox, signal, timeout_ms, err) < 0)
-            return error_wrap(err, "stop sandbox %s", sandbox->name);
+            return error_wrap(err, "stop sandbox %s, whose monitor is process %d", sandbox->name,
+                              sandbox->state.monitor_pid);
         result = sandbox_refresh(sandbox, err);
     }
     if (result >= 0 && sandbox->monitored)

@@ -100,7 +100,17 @@ static int load_config(struct sandbox *sandbox, struct error *err) {
     return 0;
 }
 
+static int delete_container(const struct sandbox *sandbox, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    const char *root = sandbox_container_root(sandbox->home, &arena);
+    if (container_delete(root, sandbox->name, true, err) < 0)
+        return error_wrap(err, "clean up sandbox %s", sandbox->name);
+    return 0;
+}
+
 int sandbox_erase(const struct sandbox *sandbox, struct error *err) {
+    if (delete_container(sandbox, err) < 0)
+        return -err->code;
     if (unlinkat(sandbox->dir, CONFIG_FILE, 0) < 0 && errno != ENOENT)
         return error_errno(err, "remove sandbox %s", sandbox->name);
     AUTO_FD int parent = directory_ensure(sandbox->home->fd, HOME_SANDBOXES, HOME_MODE, err);
@@ -122,9 +132,8 @@ int sandbox_settle(struct sandbox *sandbox, struct error *err) {
     int abandoned = read_state(sandbox, err);
     if (abandoned <= 0)
         return abandoned;
-    const char *root = sandbox_container_root(sandbox->home, &sandbox->arena);
-    if (container_delete(root, sandbox->name, true, err) < 0)
-        return error_wrap(err, "clean up sandbox %s", sandbox->name);
+    if (delete_container(sandbox, err) < 0)
+        return -err->code;
     sandbox->state = (struct sandbox_state){
         .status = SANDBOX_EXITED,
         .started = sandbox->state.started,

@@ -51,7 +51,7 @@ int sandbox_refresh(struct sandbox *sandbox, struct error *err);
 int sandbox_save_config(const struct sandbox *sandbox, struct error *err);
 /* Reads the state, and cleans up if the monitor has died. ENOENT if that removed the sandbox. */
 int sandbox_settle(struct sandbox *sandbox, struct error *err);
-/* Removes the folder of a sandbox that has no container. */
+/* Removes the folder, and whatever is left of the container. */
 int sandbox_erase(const struct sandbox *sandbox, struct error *err);
 
 /* Absolute paths. */

@@ -4,6 +4,7 @@
 #include "cmd/sandbar/sandbox_flags.h"
 #include "cmd/sandbar/verbs.h"
 #include "sandbox/launcher.h"
+#include "sandbox/sandbox.h"
 
 #include <signal.h>
 
@@ -45,10 +46,11 @@ static int run_attached(struct launcher *launcher, struct error *err) {
     int outcome = run_main_command(launcher, false, &result, err);
     if (outcome < 0 && (result.exit_code == EXIT_NOT_FOUND || result.exit_code == EXIT_CANNOT_RUN))
         return give_up(launcher, result.exit_code, err);
-    if (outcome < 0 && outcome != -ECONNRESET)
+    bool broken_off = outcome < 0 && outcome != -ECONNRESET;
+    if (broken_off)
         report_problem(err->text);
 
-    if (launcher_wait(launcher, err) < 0)
+    if (launcher_wait(launcher, broken_off ? 0 : SANDBOX_STOP_TIMEOUT_MS, err) < 0)
         return -err->code;
     /* With the supervisor gone, only the monitor can say how the command ended. */
     int exit_code = outcome == -ECONNRESET ? sandbox->state.exit_code : result.exit_code;
