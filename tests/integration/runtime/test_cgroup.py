@@ -114,3 +114,21 @@ def test_delete_ends_paused_processes_in_child_cgroups(runtime, bundle, without)
     container.delete("--force", env={"SANDBAR_WITHOUT": without})
     assert not deep.parents[2].exists()
     wait_until(lambda: not is_alive(child), "the child to end")
+
+
+def test_racing_for_one_path_has_one_winner(runtime, bundle):
+    bundle.linux["cgroupsPath"] = "/raced"
+    runs = [runtime.spawn_run(bundle, "sh", "-c", "echo up; read line")]
+    runs += [runtime.spawn("run", "--bundle", bundle.path, runtime.new_id()) for _ in range(5)]
+    wait_until(lambda: sum(run.poll() is None for run in runs) <= 1, "the losers to give up")
+    results = sorted((run.finish(b"\n") for run in runs), key=lambda result: result.returncode)
+    assert results[0].assert_ok().stdout == "up\n"
+    for loser in results[1:]:
+        loser.assert_error("cgroupsPath")
+
+
+def test_a_frozen_parent_is_refused(runtime, bundle):
+    bundle.linux["cgroupsPath"] = "/paused"
+    runtime("pause", runtime.launch(bundle, "sleep", "1000").id)
+    bundle.linux["cgroupsPath"] = "/paused/below"
+    runtime.run(bundle, check=False).assert_error("cgroupsPath", "frozen")
