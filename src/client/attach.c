@@ -92,10 +92,14 @@ static int turn(struct attachment *attachment, int64_t greeting_deadline, struct
                        link_backlog(&client->link) == 0 && !client->unheard;
     *input = (struct pollfd){ .fd = wants_input ? STDIN_FILENO : -1, .events = POLLIN };
 
+    if (attachment->stop_signal)
+        greeting_deadline = MIN(greeting_deadline, attachment->burst_start + PATIENCE_MS);
     int timeout = client->link.greeted ? -1 : (int)MAX(0, greeting_deadline - clock_now_ms());
     int ready = poll(fds, COUNT_OF(fds), timeout);
     if (ready < 0)
         return errno == EINTR ? 0 : error_errno(err, "wait for the command");
+    if (timeout == 0 && !fds[0].revents && attachment->stop_signal)
+        return attach_give_up(attachment, "the supervisor does not answer", err);
     if (timeout == 0 && !fds[0].revents)
         return error_set(err, ETIMEDOUT, "the supervisor did not answer within %d seconds",
                          GREETING_TIMEOUT_MS / 1000);

@@ -9,7 +9,6 @@
 
 /* Spliced bytes take a pipe's slots, not its capacity, so small pieces would fill it early. */
 enum { SPLICE_SIZE_MIN = 32 << 10 };
-enum { STALL_AFTER_SIGNAL_MS = 2000 };
 
 static int outlet_for(const struct attachment *attachment, enum stream stream) {
     return attachment->framed ? STDOUT_FILENO : (int)stream;
@@ -41,7 +40,7 @@ static int check_stall(struct attachment *attachment, int64_t *stalled_since, st
         *stalled_since = clock_now_ms();
         interrupts_keep_ticking();
     }
-    if (clock_now_ms() - *stalled_since > STALL_AFTER_SIGNAL_MS)
+    if (clock_now_ms() - *stalled_since > PATIENCE_MS)
         return attach_give_up(attachment, "nobody reads its output", err);
     return 0;
 }

@@ -4,6 +4,9 @@
 #include "client/attach.h"
 #include "client/client.h"
 
+/* How long a client that has been told to end waits while nothing moves. */
+enum { PATIENCE_MS = 2000 };
+
 struct outlet {
     bool closed;        /* nobody reads it any more */
     bool cannot_splice; /* it is not a pipe */

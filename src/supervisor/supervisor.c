@@ -130,6 +130,11 @@ static int claim_descriptors(struct supervisor_options options, struct error *er
 }
 
 static int prepare_process(struct supervisor *supervisor, struct error *err) {
+    /* prlimit() needs the target's three gids to be the caller's, so now no job can lower the
+     * supervisor's limits. EINVAL: a user namespace with one gid. Jobs lose it at execve(). */
+    if (getpid() == 1 && setresgid((gid_t)-1, (gid_t)-1, getgid() ^ 1) < 0 && errno != EINVAL &&
+        errno != EPERM)
+        return error_errno(err, "protect the supervisor's limits");
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return error_errno(err, "protect the supervisor");
     if (getrlimit(RLIMIT_NOFILE, &supervisor->file_limit) < 0)
