@@ -1,0 +1,188 @@
+"""Docker, containerd and Podman, each with private storage and the runtime under test."""
+
+import os
+import subprocess
+
+import pytest
+from support import CGROUP_V2, RUNTIME, scaled, wait_until
+from support.command import Process, Program
+
+# What an engine makes on first use and keeps.
+KEPT = [
+    r"^cgroup /sys/fs/cgroup(/[^/]+)?/(docker|default|libpod_parent(/conmon)?)$",
+    r"^mount .*/(netns|netns/default|overlay)$",
+]
+
+
+class Daemon:
+    def __init__(self, log, is_ready, *command):
+        with open(log, "wb") as output:
+            self.process = Process(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        wait_until(lambda: self.process.poll() is not None or is_ready(), command[0], timeout=60)
+        assert self.process.poll() is None, log.read_text()
+
+    def stop(self):
+        self.process.terminate()
+        self.process.wait(scaled(60))
+
+
+class Engine(Program):
+    """An image is imported when a test first names it."""
+
+    daemon = None
+
+    def __init__(self, folder, images, *command, env=None):
+        super().__init__(*command, env=env)
+        self.options["cwd"] = folder  # conmon leaves a file named oom there
+        self.folder = folder
+        self.images = images
+        self.imported = set()
+
+    def image(self, name):
+        reference = f"localhost/{name}:test"
+        if name not in self.imported:
+            self.import_image(self.images[name].tarball, reference)
+            self.imported.add(name)
+        return reference
+
+    def stop(self):
+        if self.daemon:
+            self.daemon.stop()
+
+
+class DockerLike(Engine):
+    run_flags = ()
+
+    def import_image(self, tarball, reference):
+        self("import", tarball, reference, timeout=120)
+
+    def run_arguments(self, command, flags, image):
+        network = () if "--network" in flags else ("--network", "none")
+        return ("run", "--pull=never", *self.run_flags, *network, *flags, self.image(image),
+                *command)
+
+    def run(self, *command, flags=(), image="busybox", **options):
+        __tracebackhide__ = True
+        return self(*self.run_arguments(command, ("--rm", *flags), image), **options)
+
+    def spawn_run(self, *command, flags=(), image="busybox", **options):
+        return self.spawn(*self.run_arguments(command, flags, image), **options)
+
+    def launch(self, *command, flags=(), image="busybox"):
+        """Returns the id of a detached container, by default an idle one."""
+        arguments = self.run_arguments(command or ("sleep", "1000"), ("-d", *flags), image)
+        return self(*arguments).stdout.strip()
+
+    def inspect(self, id):
+        return self("inspect", id).json()[0]
+
+    def wait(self, id):
+        return int(self("wait", id).stdout)
+
+    def wait_for_log(self, id, text):
+        wait_until(lambda: text in self("logs", id).stdout, f"{text!r} in the log")
+
+    def remove_all(self):
+        for id in self("ps", "-a", "-q").lines:  # newest first, so dependents go first
+            self("kill", id, check=False)
+            self("rm", "-f", id, check=False)
+        wait_until(lambda: not self("ps", "-a", "-q").lines, "the containers to be removed")
+
+
+class Docker(DockerLike):
+    name = "docker"
+    run_flags = ("--runtime", "sandbar")
+
+    def __init__(self, folder, images):
+        address = f"unix://{folder}/docker.sock"
+        super().__init__(folder, images, "docker", "--config", folder / "client", "-H", address,
+                         env={name: None for name in os.environ if name.startswith("DOCKER_")})
+        (folder / "daemon.json").write_text("{}")
+        log = folder / "dockerd.log"
+        self.daemon = Daemon(
+            log, lambda: "API listen on" in log.read_text(),
+            "dockerd", "-H", address, "--config-file", folder / "daemon.json",
+            "--data-root", folder / "data", "--exec-root", folder / "run",
+            "--pidfile", folder / "pid", "--iptables=false", "--ip-masq=false",
+            "--exec-opt", "native.cgroupdriver=cgroupfs", "--add-runtime", f"sandbar={RUNTIME}")
+
+    def state_roots(self):
+        return list(self.folder.glob("run/runtime-*/moby"))
+
+
+class Podman(DockerLike):
+    name = "podman"
+
+    def __init__(self, folder, images):
+        # Podman's default limits are above what a confined root may set.
+        (folder / "containers.conf").write_text(
+            '[containers]\ndefault_ulimits = ["nofile=1024:1024", "nproc=4096:4096"]\n'
+            '[engine]\nlock_type = "file"\n')
+        super().__init__(
+            folder, images, "podman", "--root", folder / "data", "--runroot", folder / "run",
+            "--tmpdir", folder / "tmp", "--storage-driver=overlay", "--cgroup-manager=cgroupfs",
+            "--events-backend=file", "--runtime", RUNTIME,
+            env={"CONTAINERS_CONF": folder / "containers.conf"})
+
+
+class Containerd(Engine):
+    name = "containerd"
+
+    def __init__(self, folder, images):
+        address = folder / "containerd.sock"
+        super().__init__(folder, images, "ctr", "--address", address)
+        (folder / "config.toml").write_text(
+            'version = 2\n'
+            'disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]\n')
+        log = folder / "containerd.log"
+        self.daemon = Daemon(
+            log, lambda: "successfully booted" in log.read_text(),
+            "containerd", "--config", folder / "config.toml", "--address", address,
+            "--root", folder / "data", "--state", folder / "run")
+
+    def import_image(self, tarball, reference):
+        """ctr imports only image archives, so Podman wraps the tarball in one."""
+        (self.folder / "podman").mkdir(exist_ok=True)
+        podman = Podman(self.folder / "podman", self.images)
+        archive = self.folder / "image.tar"
+        podman.import_image(tarball, reference)
+        podman("save", "-o", archive, reference, timeout=120)
+        self("images", "import", archive, timeout=120)
+        archive.unlink()
+
+    def run_arguments(self, id, command, flags, image):
+        return ("run", "--runc-binary", RUNTIME, "--runc-root", self.folder / "runtime",
+                "--env", "PATH=/usr/bin:/bin", *flags, self.image(image), id, *command)
+
+    def run(self, *command, flags=(), image="busybox", **options):
+        __tracebackhide__ = True
+        return self(*self.run_arguments("once", command, ("--rm", *flags), image), **options)
+
+    def launch(self, id, *command, flags=()):
+        self(*self.run_arguments(id, command or ("sleep", "1000"), ("-d", *flags), "busybox"))
+
+    def task(self, id):
+        """(pid, status)"""
+        return next((int(pid), status) for name, pid, status
+                    in map(str.split, self("tasks", "ls").lines[1:]) if name == id)
+
+    def remove_all(self):
+        for id in self("tasks", "ls", "-q").lines:
+            self("tasks", "rm", "--force", id, check=False)  # exits with the task's status
+        for id in self("containers", "ls", "-q").lines:
+            self("containers", "rm", id)
+
+
+def with_engines(*kinds):
+    """Runs tests once for each kind of engine, which they get as the fixture `engine`."""
+    return pytest.mark.parametrize("started_engine", kinds, ids=[kind.name for kind in kinds],
+                                   indirect=True, scope="module")
+
+
+def limit_file(v1, v2):
+    """Where a container sees one of its own cgroup files."""
+    return f"/sys/fs/cgroup/{v2}" if CGROUP_V2 else f"/sys/fs/cgroup/{v1.split('.')[0]}/{v1}"
+
+
+MEMORY_LIMIT = limit_file("memory.limit_in_bytes", "memory.max")
+PIDS_LIMIT = limit_file("pids.max", "pids.max")
