@@ -138,8 +138,8 @@ void image_close(struct image *image) {
 int image_lower_open(struct strings layers, struct image_lower *lower, struct error *err) {
     lower->option = NULL;
     lower->count = 0;
-    if (layers.count > IMAGE_LAYERS_MAX)
-        return error_set(err, E2BIG, "an image has at most %d layers", IMAGE_LAYERS_MAX);
+    if (layers.count > IMAGE_LOWER_MAX)
+        return error_set(err, E2BIG, "an overlay has at most %d layers", IMAGE_LOWER_MAX);
     AUTO_BUFFER struct buffer option = { 0 };
     FOR_EACH(layer, layers) {
         int fd = open(*layer, O_PATH | O_DIRECTORY | O_CLOEXEC);

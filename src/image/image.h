@@ -11,7 +11,10 @@
 
 #define IMAGE_BASE "base"
 #define IMAGE_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-enum { IMAGE_LAYERS_MAX = 200 };
+enum {
+    IMAGE_LAYERS_MAX = 200,
+    IMAGE_LOWER_MAX = IMAGE_LAYERS_MAX + 1, /* a sandbox adds a layer of its own */
+};
 
 /* What the image asks for. It is untrusted. An absent string is NULL and an
  * absent list empty; each entry of `env` has an "=". PATH may be missing. */
@@ -60,7 +63,7 @@ void image_close(struct image *image);
  * mount namespace that mounts it. */
 struct image_lower {
     char *option;
-    int fds[IMAGE_LAYERS_MAX];
+    int fds[IMAGE_LOWER_MAX];
     size_t count;
 };
 int image_lower_open(struct strings layers, struct image_lower *lower, struct error *err);

@@ -108,3 +108,18 @@ def test_bash_loads_no_name_service_of_the_image(sandbar, images):
     result = sandbar.run("sh", "-c", script, image=images.debian.folder)
     assert result.lines[0] == "/root ~unknown" and BASH in result.stdout
     assert ".so" not in result.stdout
+
+
+def test_an_image_with_the_most_layers_runs(sandbar, images):
+    sandbar("import", images.empty.tarball, "x")
+    store = sandbar.home / "images"
+    digests = [f"{n:064d}" for n in range(200)]
+    for n, digest in enumerate(digests):
+        root = store / "layers" / digest / "root"
+        root.mkdir(parents=True)
+        (root / f"only{n}").touch()
+        (root / "top").write_text(f"{n}\n")
+    config = {"rootfs": {"type": "layers", "diff_ids": [f"sha256:{digest}" for digest in digests]}}
+    (store / "configs" / ("a" * 64)).write_text(json.dumps(config))
+    script = 'files=(/only*); echo "${#files[@]} $(</top)"'
+    assert sandbar.run(BASH, "-c", script, image="a" * 64).stdout == "200 199\n"
