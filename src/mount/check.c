@@ -13,12 +13,12 @@ static int check_length(const char *field, const char *path, struct error *err) 
     return 0;
 }
 
-/* A root in a shared namespace is attached to nothing, so no mount travels to it or from it. */
+/* With no namespace the root is attached to nothing, so no mount travels to it or from it. */
 static int check_propagation(const struct oci_spec *spec, unsigned long propagation,
                              struct error *err) {
     if ((propagation & (MS_SHARED | MS_SLAVE | MS_UNBINDABLE)) &&
-        !(spec_new_namespaces(spec) & CLONE_NEWNS))
-        return error_set(err, EINVAL, "this propagation needs a new mount namespace");
+        !spec_namespace(spec, CLONE_NEWNS))
+        return error_set(err, EINVAL, "this propagation needs a mount namespace");
     return 0;
 }
 
@@ -51,12 +51,30 @@ static int check_label(const char *label, struct error *err) {
     return 0;
 }
 
-int rootfs_check(const struct oci_spec *spec, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
+/* The root switch takes a joined namespace over, with all who are in it. */
+static int check_namespace(const struct oci_spec *spec, struct error *err) {
+    static const char *const hosts[] = { "/proc/self/ns/mnt", "/proc/1/ns/mnt" };
+    const struct oci_namespace *namespace = spec_namespace(spec, CLONE_NEWNS);
     int created = spec_new_namespaces(spec);
     if ((created & CLONE_NEWUSER) && !(created & CLONE_NEWNS))
-        return error_set(err, EINVAL,
-                         "linux.namespaces: a new user namespace needs a new mount namespace");
+        return error_set(err, EINVAL, "a new user namespace needs a new mount namespace");
+    if (!namespace || text_is_empty(namespace->path))
+        return 0;
+    struct stat joined, host;
+    if (stat(namespace->path, &joined) < 0)
+        return error_errno(err, "%s", namespace->path);
+    for (size_t i = 0; i < COUNT_OF(hosts); i++)
+        if (stat(hosts[i], &host) == 0 && host.st_dev == joined.st_dev &&
+            host.st_ino == joined.st_ino)
+            return error_set(err, EINVAL, "%s is the host's mount namespace, whose root must stay",
+                             namespace->path);
+    return 0;
+}
+
+int rootfs_check(const struct oci_spec *spec, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    if (check_namespace(spec, err) < 0)
+        return error_wrap(err, "linux.namespaces");
     FOR_EACH(mount, spec->mounts)
         if (check_mount(spec, mount, &arena, err) < 0)
             return error_wrap(err, "mounts[%td] (%.200s)", mount - spec->mounts.items,

@@ -10,7 +10,7 @@
 #include <linux/openat2.h>
 #include <sys/statfs.h>
 
-enum { PROC_ROOT_INODE = 1 };
+enum { PROC_ROOT_INODE = 1, NO_LINKS = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS };
 
 static bool is_whole_procfs(int tree) {
     struct statfs filesystem;
@@ -29,6 +29,17 @@ static const char *resolved_path(struct rootfs *rootfs, int fd, struct error *er
         return NULL;
     }
     return arena_format(&rootfs->arena, "/%s", below);
+}
+
+/* The usual case of a missing destination: a new name, with no link on the way to it. */
+static int make_directly(struct rootfs *rootfs, const char *path, mode_t type) {
+    const char *name = strrchr(path, '/') + 1;
+    const char *folder = arena_copy(&rootfs->arena, path, (size_t)(name - path));
+    AUTO_FD int parent = path_open(rootfs->root, folder, O_PATH, NO_LINKS);
+    if (parent < 0 || (type == S_IFDIR ? mkdirat(parent, name, 0755)
+                                       : mknodat(parent, name, S_IFREG | 0644, 0)) < 0)
+        return -1;
+    return path_open(parent, name, O_PATH, NO_LINKS);
 }
 
 static int find_or_make(struct rootfs *rootfs, const char *path, mode_t type, unsigned features,
@@ -64,18 +75,19 @@ int destination_open(struct rootfs *rootfs, const char *path, mode_t type,
                      struct error *err) {
     const char *asked = path_normalize(&rootfs->arena, path);
     /* Most destinations exist and have no link on the way, so their path is known. */
-    AUTO_FD int fd = path_open(rootfs->root, asked, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
-    *out = (struct destination){ .fd = -1, .path = asked, .existed = true };
+    AUTO_FD int fd = path_open(rootfs->root, asked, O_PATH, NO_LINKS);
+    *out = (struct destination){ .fd = -1, .path = asked, .existed = fd >= 0 };
+    /* What is refused by its name alone must not be made first. */
+    if (judge(asked, asked, options, source, err) < 0)
+        return -err->code;
+    if (fd == -ENOENT && !(options->features & MOUNT_REMOUNT))
+        fd = make_directly(rootfs, asked, type);
     if (fd < 0) {
-        /* What is refused by its name alone must not be made first. */
-        if (judge(asked, asked, options, source, err) < 0)
-            return -err->code;
         fd = find_or_make(rootfs, asked, type, options->features, &out->existed, err);
-        if (fd < 0 || !(out->path = resolved_path(rootfs, fd, err)))
+        if (fd < 0 || !(out->path = resolved_path(rootfs, fd, err)) ||
+            judge(asked, out->path, options, source, err) < 0)
             return -err->code;
     }
-    if (judge(asked, out->path, options, source, err) < 0)
-        return -err->code;
     if (sys_inspect(fd, "", &out->status) < 0)
         return error_errno(err, "inspect the destination");
     if (!(options->features & MOUNT_REMOUNT) && check_type(out, type, err) < 0)

@@ -36,7 +36,7 @@ static const struct mount_flags READ_ONLY = { .set = MOUNT_ATTR_RDONLY };
 int root_mount(struct rootfs *rootfs, struct error *err);
 /* Takes over `mount`, which covers the root so far. */
 void root_replace(struct rootfs *rootfs, int mount);
-/* The last step: sets the root's propagation, or goes back to a shared namespace. */
+/* The last step: sets the root's propagation, or goes back to the host's namespace. */
 int root_finish(struct rootfs *rootfs, struct error *err);
 
 /* destination.c: finds or makes `path`, as a `type` of S_IFDIR or S_IFREG, and applies the guards

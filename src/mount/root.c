@@ -8,7 +8,7 @@
 
 #include <sched.h>
 
-/* In a namespace that others use, mounts would outlive the container and pivot_root would move
+/* In the host's namespace, mounts would outlive the container and pivot_root would move
  * everybody. The root is built in a namespace of our own, and go_home() takes it back. */
 static int leave_home(struct rootfs *rootfs, struct error *err) {
     AUTO_FD int namespaces =
@@ -21,12 +21,13 @@ static int leave_home(struct rootfs *rootfs, struct error *err) {
     return 0;
 }
 
-/* The copy belongs to no namespace, and lasts as long as a process has its root in it. */
+/* The copy belongs to no namespace, and lasts as long as a process has its root in it. Some
+ * kernels drop the mounts below it, which is why a config with no namespace may have none. */
 static int go_home(struct rootfs *rootfs, struct error *err) {
     AUTO_FD int tree = sys_clone_tree(rootfs->root, "", AT_RECURSIVE);
     if (tree < 0 || setns(rootfs->home_namespace, CLONE_NEWNS) < 0 || fchdir(tree) < 0 ||
         chroot(".") < 0)
-        return error_errno(err, "take the root into the shared mount namespace");
+        return error_errno(err, "take the root into the host's mount namespace");
     return 0;
 }
 
@@ -47,8 +48,12 @@ static int open_as_mount(const struct rootfs_plan *plan, struct error *err) {
 
 int root_mount(struct rootfs *rootfs, struct error *err) {
     const struct rootfs_plan *plan = rootfs->plan;
-    if (!(spec_new_namespaces(plan->spec) & CLONE_NEWNS) && leave_home(rootfs, err) < 0)
+    const struct oci_namespace *namespace = spec_namespace(plan->spec, CLONE_NEWNS);
+    if (!namespace && leave_home(rootfs, err) < 0)
         return -err->code;
+    /* Leave a joined namespace as it is if the root is not even there. */
+    if (namespace && !text_is_empty(namespace->path) && access(plan->path, F_OK) < 0)
+        return error_errno(err, "root.path (%s) in the joined mount namespace", plan->path);
     if (mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) < 0)
         return error_errno(err, "keep mounts from reaching the host");
     rootfs->root = open_as_mount(plan, err);

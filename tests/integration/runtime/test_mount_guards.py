@@ -135,4 +135,4 @@ def test_cve_2025_52565_a_false_devpts_is_refused(runtime, bundle, outside, cons
     bundle.bind("pts", "/dev/pts")
     bundle.process["terminal"] = True
     container = runtime.create(bundle, flags=("--console-socket", console.path), check=False)
-    container.result.assert_error("ptmx")
+    container.result.assert_error("not a devpts")

@@ -9,7 +9,7 @@ import pytest
 
 from runtime.mount_helpers import both_kernels, host_tmpfs  # noqa: F401
 from runtime.mount_helpers import mounts_of, refusal
-from support import CGROUP_V2, run
+from support import CGROUP_V2, run, spawn, wait_until
 
 on_both_kernels = pytest.mark.usefixtures("both_kernels")
 
@@ -193,16 +193,26 @@ def test_nothing_of_the_old_root_is_left(runtime, bundle, flags):
     assert Path("/proc/self/mountinfo").read_text() == before
 
 
-@pytest.mark.parametrize("joined", [False, True])
-def test_a_shared_mount_namespace_is_left_as_it_was(runtime, bundle, joined):
+def test_with_no_mount_namespace_the_hosts_is_left_as_it_was(runtime, bundle):
     bundle.drop_namespace("mount")
-    if joined:
-        bundle.set_namespace("mount", f"/proc/{os.getpid()}/ns/mnt")
-    bundle.linux["maskedPaths"] = ["/proc/version"]
+    bundle.config["mounts"] = []
     before = Path("/proc/self/mountinfo").read_text()
     container = runtime.launch(bundle, "sleep", "1000")
-    result = container.exec("sh", "-c", "readlink /proc/1/ns/mnt; cat /proc/version; ls /..")
-    assert result.lines == [os.readlink("/proc/self/ns/mnt"), *sorted(os.listdir(bundle.rootfs))]
+    assert container.exec("ls", "/..").lines == sorted(os.listdir(bundle.rootfs))
+    assert os.readlink(f"/proc/{container.pid}/ns/mnt") == os.readlink("/proc/self/ns/mnt")
+    assert Path("/proc/self/mountinfo").read_text() == before
+
+
+def test_a_mount_namespace_is_joined_unless_it_is_the_hosts(runtime, bundle):
+    host = f"/proc/{os.getpid()}/ns/mnt"
+    holder = spawn("unshare", "--mount", "--propagation", "unchanged", "sleep", "1000")
+    path = f"/proc/{holder.pid}/ns/mnt"
+    wait_until(lambda: os.readlink(path) != os.readlink(host), "the namespace")
+    before = Path("/proc/self/mountinfo").read_text()
+    bundle.set_namespace("mount", path)
+    assert runtime.run(bundle, "readlink", "/proc/self/ns/mnt").lines == [os.readlink(path)]
+    bundle.set_namespace("mount", host)
+    refusal(runtime, bundle, "linux.namespaces", "the host's mount namespace")
     assert Path("/proc/self/mountinfo").read_text() == before
 
 
