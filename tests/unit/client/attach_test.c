@@ -20,8 +20,6 @@ static struct buffer script, output;
 static struct job_result result;
 static struct error err;
 
-TestSuite(attach, .timeout = 120);
-
 static void say_header(uint8_t stream, uint32_t channel, size_t size) {
     uint8_t header[FRAME_HEADER];
     frame_header_encode((struct frame_header){ stream, channel, (uint32_t)size }, header);

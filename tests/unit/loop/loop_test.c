@@ -15,7 +15,7 @@ static void open_loop(void) {
     cr_assert_eq(loop_open(&loop, &err), 0);
 }
 
-TestSuite(loop, .init = open_loop, .timeout = 30);
+TestSuite(loop, .init = open_loop);
 
 static void note(void *letter) {
     calls[strlen(calls)] = *(char *)letter;

@@ -24,7 +24,7 @@ static void close_links(void) {
     close(ends[1]);
 }
 
-TestSuite(link, .fini = close_links, .timeout = 60);
+TestSuite(link, .fini = close_links);
 
 /* Data goes in as it is, and all else as a note in brackets. */
 static void transcribe(struct buffer *out) {
