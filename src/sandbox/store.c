@@ -45,15 +45,19 @@ void sandbox_close(struct sandbox *sandbox) {
     *sandbox = (struct sandbox){ 0 };
 }
 
-static int open_folder(const struct home *home, const char *name, struct sandbox *sandbox,
-                       struct error *err) {
+static bool open_folder(const struct home *home, const char *name, struct sandbox *sandbox,
+                        struct error *err) {
     int dir =
         openat(home->fd, folder_path(name).text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (dir < 0)
-        return errno == ENOENT ? no_such_sandbox(name, err) : error_errno(err, "sandbox %s", name);
-    *sandbox = (struct sandbox){ .home = home, .dir = dir };
-    sandbox->name = arena_strdup(&sandbox->arena, name);
-    return 0;
+    if (dir >= 0) {
+        *sandbox = (struct sandbox){ .home = home, .dir = dir };
+        sandbox->name = arena_strdup(&sandbox->arena, name);
+    } else if (errno == ENOENT) {
+        no_such_sandbox(name, err);
+    } else {
+        error_errno(err, "sandbox %s", name);
+    }
+    return dir >= 0;
 }
 
 static int take_lock(const struct sandbox *sandbox, int flags, struct error *err) {
@@ -167,7 +171,7 @@ static int load_or_clear(struct sandbox *sandbox, struct error *err) {
 
 static int open_by_name(const struct home *home, const char *name, struct sandbox *sandbox,
                         struct error *err) {
-    if (open_folder(home, name, sandbox, err) < 0)
+    if (!open_folder(home, name, sandbox, err))
         return -err->code;
     if (load_config(sandbox, err) >= 0) {
         int abandoned = read_state(sandbox, err);
@@ -257,7 +261,7 @@ static int make_folder(const struct home *home, const char *name, struct error *
 static int try_claim(const struct home *home, const char *name, struct sandbox *sandbox,
                      struct error *err) {
     int is_new = make_folder(home, name, err);
-    if (is_new < 0 || open_folder(home, name, sandbox, err) < 0 || sandbox_lock(sandbox, err) < 0)
+    if (is_new < 0 || !open_folder(home, name, sandbox, err) || sandbox_lock(sandbox, err) < 0)
         return -err->code;
     if (is_new && faccessat(sandbox->dir, CONFIG_FILE, F_OK, 0) < 0)
         return 0;

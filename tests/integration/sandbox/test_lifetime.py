@@ -81,6 +81,12 @@ def test_a_killed_run_rm_leaves_nothing(sandbar, leaks):
     leaks.check()
 
 
+def test_a_killed_run_without_rm_keeps_its_sandbox(sandbar):
+    start_attached(sandbar).discard()
+    sandbar("stop", "-t", "0", "it")
+    assert sandbar("ps", "-aq").lines == ["it"]
+
+
 def test_rm_f_ends_attached_clients(sandbar):
     client = start_attached(sandbar)
     job = sandbar.spawn("exec", "it", "sh", "-c", FOREVER)

@@ -103,7 +103,7 @@ def test_read_only_leaves_a_tmpfs_writable_up_to_its_size(sandbar):
 
 
 def test_the_hostname_resolves_and_loopback_is_the_only_link(sandbar, images):
-    script = "hostname; cat /etc/hostname; hostname -i; ls /sys/class/net; cat /sys/class/net/*/flags"
+    script = "hostname; cat /etc/hostname; hostname -i; cd /sys/class/net; ls; cat */flags"
     result = sandbar.run("sh", "-c", script, flags=["-h", "box"], image=images.debian.folder)
     assert result.lines == ["box", "box", "127.0.1.1", "lo", "0x9"]
 
