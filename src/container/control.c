@@ -16,17 +16,25 @@ static int require_status(struct container *container, unsigned allowed, const c
     enum container_status status = container_status(container);
     if (allowed & STATUS_BIT(status))
         return 0;
-    if (status == CONTAINER_STOPPED || status == CONTAINER_CREATING)
+    if (status == CONTAINER_STOPPED)
         return error_set(err, ESRCH,
                          "cannot %s a container that has stopped: container not running", action);
-    return error_set(err, EINVAL, "cannot %s container %s: it is %s", action, container->id,
+    if (allowed == STATUS_BIT(CONTAINER_PAUSED))
+        return error_set(err, EINVAL, "container not paused: it is %s",
+                         container_status_name(status));
+    if (status == CONTAINER_RUNNING)
+        return error_set(err, EINVAL, "cannot %s an already running container", action);
+    return error_set(err, EINVAL, "cannot %s a container in the %s state", action,
                      container_status_name(status));
 }
 
-/* On success the caller holds the lock. */
+/* On success the caller holds the lock. A create holds it while its hooks run, and they may be
+ * the callers, so a container that is being made is refused without waiting. */
 static int lock_in_status(struct container *container, unsigned allowed, const char *action,
                           struct error *err) {
-    if (store_lock(container, err) < 0)
+    if ((!store_read_init(container).committed &&
+         require_status(container, allowed, action, err) < 0) ||
+        store_lock(container, err) < 0)
         return -err->code;
     int result = require_status(container, allowed, action, err);
     if (result < 0)
@@ -54,16 +62,27 @@ int container_start(struct container *container, struct error *err) {
     return -err->code;
 }
 
+static bool has_survivors(struct container *container) {
+    struct error ignored;
+    struct pid_list pids = { 0 };
+    return !container->record.has_own_pid_namespace &&
+           cgroup_pids(container->cgroup, &container->arena, &pids, &ignored) == 0 &&
+           pids.count > 0;
+}
+
 int container_kill(struct container *container, int signal, bool all, struct error *err) {
     struct init_record init = store_read_init(container);
     AUTO_FD int pidfd = store_open_init(&init, err);
     bool has_cgroup = init.same_boot && cgroup_is_used(container->cgroup);
-    if (pidfd < 0 && (!all || pidfd != -ESRCH))
-        return pidfd;
+
     /* Only the end of its own pid namespace takes the others along, and a frozen process has to
      * be thawed to die. */
     if (signal == SIGKILL && !all)
-        all = !container->record.has_own_pid_namespace || cgroup_is_frozen(container->cgroup);
+        all = pidfd < 0
+                  ? has_cgroup && has_survivors(container)
+                  : !container->record.has_own_pid_namespace || cgroup_is_frozen(container->cgroup);
+    if (pidfd < 0 && (!all || pidfd != -ESRCH))
+        return pidfd;
     if (all && has_cgroup)
         return cgroup_signal_all(container->cgroup, signal, err);
     int result = pidfd < 0 ? 0 : process_signal(pidfd, signal);

@@ -49,6 +49,7 @@ static int record_plan(const struct create_options *options, struct container *c
     record->created = clock_wall_ns();
     record->owner = geteuid();
     record->annotations = spec->annotations;
+    record->keeps_keyring = options->no_new_keyring;
     record->has_process = spec->process != NULL;
     record->has_late_hooks = spec->hooks[HOOK_POSTSTART].count || spec->hooks[HOOK_POSTSTOP].count;
     record->has_own_pid_namespace = spec_new_namespaces(spec) & CLONE_NEWPID;

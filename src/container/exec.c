@@ -39,6 +39,8 @@ static int find_the_way_in(struct launch *launch, const struct exec_options *opt
     struct container *container = launch->container;
     struct init_record init = store_read_init(container);
     AUTO_FD int pidfd = store_open_init(&init, err);
+    if (!init.committed && store_is_locked(container))
+        return error_set(err, EBUSY, "cannot exec in a container that is being created");
     if (pidfd == -ESRCH || !init.committed)
         return error_set(err, ESRCH, "cannot exec in a stopped container: container not running");
     if (pidfd < 0)

@@ -65,6 +65,6 @@ int labels_new_keyring(const struct oci_process *process, int proc, struct error
      * filtered out, they are so for the container too. */
     if (syscall(SYS_keyctl, KEYCTL_JOIN_SESSION_KEYRING, NULL) < 0 && errno != ENOSYS &&
         errno != EPERM)
-        return error_errno(err, "make a session keyring (--no-new-keyring does without)");
+        return error_errno(err, "make a session keyring (create --no-new-keyring does without)");
     return 0;
 }

@@ -18,6 +18,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/wait.h>
+#include <termios.h>
 
 enum { DEATH_WAIT_MS = 10000 };
 
@@ -82,10 +83,21 @@ static int send_terminal(struct launch *launch, struct error *err) {
     return 0;
 }
 
+/* Output that is relayed to a file or a pipe has no use for carriage returns. */
+static void keep_line_ends(int master) {
+    struct termios modes;
+    if (tcgetattr(master, &modes) < 0)
+        return;
+    modes.c_oflag &= ~(tcflag_t)ONLCR;
+    tcsetattr(master, TCSANOW, &modes);
+}
+
 static int announce(struct launch *launch, struct error *err) {
     const struct child *child = &launch->child;
     if (!launch->process->terminal && !(launch->create && launch->create->embedding))
         stdio_give_to(child->pid, launch->process->user.uid, &launch->namespaces);
+    if (launch->console < 0 && child->terminal >= 0 && !isatty(STDOUT_FILENO))
+        keep_line_ends(child->terminal);
     if (launch->console >= 0 && send_terminal(launch, err) < 0)
         return -err->code;
     const char *kind = launch->create ? "standard" : "setns";

@@ -230,9 +230,12 @@ int launch_finish(struct launch *launch, struct error *err) {
     struct finish finish = { .launch = launch };
     finish.embedding = launch->create ? launch->create->embedding : NULL;
     finish.program_fd = finish.embedding ? finish.embedding->program : -1;
-    /* The filter comes last, unless it needs a capability or the runtime's help. */
+    /* The filter comes last, unless it needs a capability or the runtime's help, or a hook will
+     * run the image's code before then. */
+    bool has_hooks = launch->create && launch->container->spec->hooks[HOOK_START_CONTAINER].count;
     bool filtered = launch->filter.program.len > 0;
-    finish.filter_early = filtered && (!process->no_new_privileges || launch->filter.notifies);
+    finish.filter_early =
+        filtered && (!process->no_new_privileges || launch->filter.notifies || has_hooks);
 
     if (attributes_want_scheduling(process) &&
         channel_ask(launch->channel, MESSAGE_SCHEDULE, 0, NULL, err) < 0)

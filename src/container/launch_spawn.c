@@ -6,6 +6,7 @@
 #include "base/fd.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "cgroup/stats.h"
 #include "container/attributes.h"
 #include "container/channel.h"
 #include "container/id_maps.h"
@@ -43,7 +44,8 @@ static int clone_failed(const struct namespaces *namespaces, int code, struct er
 
 /* An exec sets all that needs procfs out here, so its process never holds a handle to it. */
 static int leave_procfs_behind(struct launch *launch, struct error *err) {
-    if (labels_new_keyring(launch->process, launch->proc, err) < 0 ||
+    if ((!launch->container->record.keeps_keyring &&
+         labels_new_keyring(launch->process, launch->proc, err) < 0) ||
         labels_apply(launch->process, launch->proc, err) < 0)
         return -err->code;
     launch->keep_groups = launch->in_user_namespace && id_maps_deny_groups(launch->proc);
@@ -51,20 +53,26 @@ static int leave_procfs_behind(struct launch *launch, struct error *err) {
     return 0;
 }
 
-static int enter(struct launch *launch, bool cloned_into_cgroup, struct error *err) {
-    const struct oci_process *process = launch->process;
-    if (cgroup_entry_join(&launch->cgroup, cloned_into_cgroup, err) < 0)
+/* When the process gets into its cgroup. */
+enum joining { JOINS_BY_BIRTH, JOINS_AT_ONCE, JOINS_AFTER_SECOND_CLONE };
+
+static int join_cgroup(struct launch *launch, enum joining joining, struct error *err) {
+    if (cgroup_entry_join(&launch->cgroup, joining == JOINS_BY_BIRTH, err) < 0)
         return -err->code;
     cgroup_entry_close(&launch->cgroup);
     /* Only now is the state's lock let go of: a delete that gets it finds this in the cgroup. */
     drop_fd(&launch->container->dir);
     drop_fd(&launch->container->root_dir);
 
-    const struct oci_cpu_affinity *affinity = &process->exec_cpu_affinity;
+    const struct oci_cpu_affinity *affinity = &launch->process->exec_cpu_affinity;
     if ((launch->create || text_is_empty(affinity->initial) || !text_is_empty(affinity->final)) &&
         attributes_set_affinity(launch->create ? NULL : affinity->final, err) < 0)
         return error_wrap(err, "process.execCPUAffinity.final");
+    return 0;
+}
 
+static int enter(struct launch *launch, struct error *err) {
+    const struct oci_process *process = launch->process;
     if ((launch->create || launch->in_user_namespace || process->oom_score_adj.set ||
          labels_wanted(process)) &&
         (launch->proc = procfs_open(err)) < 0)
@@ -80,10 +88,17 @@ static int enter(struct launch *launch, bool cloned_into_cgroup, struct error *e
     return launch->create ? 0 : leave_procfs_behind(launch, err);
 }
 
+/* The second process of an exec is in the container's sight from its first instruction. */
+static int close_host_descriptors(struct launch *launch, int pid_pipe) {
+    int kept[2 + CGROUP_HIERARCHY_MAX] = { launch->channel, pid_pipe };
+    memcpy(kept + 2, launch->cgroup.fds, launch->cgroup.count * sizeof *kept);
+    launch->cgroup.clone_fd = launch->container->dir = launch->container->root_dir = -1;
+    return fd_close_others(3 + launch->options->preserve_fds, kept, 2 + launch->cgroup.count);
+}
+
 /* Returns 0 in the second process. The first one reports the pid, and exits. */
 static int clone_again(struct launch *launch, int pid_pipe, struct error *err) {
-    if (!launch->create && fd_close_others(3 + launch->options->preserve_fds,
-                                           (int[]){ launch->channel, pid_pipe }, 2) < 0)
+    if (!launch->create && close_host_descriptors(launch, pid_pipe) < 0)
         return error_errno(err, "close descriptors");
     pid_t pid = process_clone(clone_flags(&launch->namespaces) | CLONE_PARENT, -1, NULL);
     if (pid < 0)
@@ -94,11 +109,13 @@ static int clone_again(struct launch *launch, int pid_pipe, struct error *err) {
     return 0;
 }
 
-static _Noreturn void run_process(struct launch *launch, launch_steps *steps,
-                                  bool cloned_into_cgroup, int pid_pipe) {
+static _Noreturn void run_process(struct launch *launch, launch_steps *steps, enum joining joining,
+                                  int pid_pipe) {
     struct error err = { 0 };
-    if (enter(launch, cloned_into_cgroup, &err) == 0 &&
-        (pid_pipe < 0 || clone_again(launch, pid_pipe, &err) == 0)) {
+    bool late = joining == JOINS_AFTER_SECOND_CLONE;
+    if ((late || join_cgroup(launch, joining, &err) == 0) && enter(launch, &err) == 0 &&
+        (pid_pipe < 0 || clone_again(launch, pid_pipe, &err) == 0) &&
+        (!late || join_cgroup(launch, joining, &err) == 0)) {
         setsid();
         steps(launch, &err);
     }
@@ -121,7 +138,8 @@ static int adopt_second_process(struct launch *launch, int pid_pipe, struct erro
     return launch->child.pidfd < 0 ? error_errno(err, "open the container's process") : 0;
 }
 
-int launch_spawn(struct launch *launch, launch_steps *steps, struct error *err) {
+static int spawn(struct launch *launch, launch_steps *steps, enum joining joining,
+                 struct error *err) {
     bool twice = needs_second_clone(&launch->namespaces);
     int ends[2], pids[2] = { -1, -1 };
     if (channel_open(ends, err) < 0)
@@ -133,17 +151,17 @@ int launch_spawn(struct launch *launch, launch_steps *steps, struct error *err) 
     AUTO_FD int pid_reader = pids[0], pid_writer = pids[1];
 
     uint64_t flags = twice ? 0 : clone_flags(&launch->namespaces);
-    bool into_cgroup = launch->cgroup.clone_fd >= 0;
-    pid_t pid = process_clone(flags, launch->cgroup.clone_fd, &launch->child.pidfd);
+    int cradle = joining == JOINS_BY_BIRTH ? launch->cgroup.clone_fd : -1;
+    pid_t pid = process_clone(flags, cradle, &launch->child.pidfd);
     /* Joining by hand works without clone3, and otherwise says better what is wrong. */
-    if (pid < 0 && pid != -EAGAIN && into_cgroup) {
-        into_cgroup = false;
+    if (pid < 0 && pid != -EAGAIN && cradle >= 0) {
+        joining = JOINS_AT_ONCE;
         pid = process_clone(flags, -1, &launch->child.pidfd);
     }
     if (pid == 0) {
         close(launch->channel);
         launch->channel = far_end;
-        run_process(launch, steps, into_cgroup, pid_writer);
+        run_process(launch, steps, joining, pid_writer);
     }
     if (pid < 0) {
         launch->child.pidfd = -1;
@@ -154,4 +172,25 @@ int launch_spawn(struct launch *launch, launch_steps *steps, struct error *err) 
     drop_fd(&far_end);
     drop_fd(&pid_writer);
     return twice ? adopt_second_process(launch, pid_reader, err) : 0;
+}
+
+static bool has_a_free_pid(const struct container *container) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct cgroup_stats stats = { 0 };
+    struct error ignored;
+    return cgroup_read_stats(container->cgroup, &arena, &stats, &ignored) == 0 &&
+           stats.pids < stats.pids_limit;
+}
+
+int launch_spawn(struct launch *launch, launch_steps *steps, struct error *err) {
+    enum joining joining = launch->cgroup.clone_fd >= 0 ? JOINS_BY_BIRTH : JOINS_AT_ONCE;
+    int result = spawn(launch, steps, joining, err);
+    if (result != -EAGAIN || launch->child.pid <= 0)
+        return result;
+    /* Two clones in the cgroup take two of its pids. With only one free, go the slower way. */
+    launch_abandon(launch, err);
+    drop_fd(&launch->channel);
+    drop_fd(&launch->child.pidfd);
+    return has_a_free_pid(launch->container) ? spawn(launch, steps, JOINS_AFTER_SECOND_CLONE, err)
+                                             : result;
 }

@@ -69,10 +69,17 @@ int namespaces_from_process(const struct oci_spec *spec, pid_t pid, int pidfd,
     *out = (struct namespaces){ .root = -1 };
     char path[48];
     for (const struct name *file = files; file->text; file++) {
+        /* A user namespace that the container made for itself is not for the runtime to enter. */
+        if (file->value == CLONE_NEWUSER && !spec_namespace(spec, CLONE_NEWUSER))
+            continue;
         struct stat status;
         snprintf(path, sizeof path, "/proc/%d/ns/%s", pid, file->text);
         if (stat(path, &status) == 0)
             out->joined |= is_own(&status, (int)file->value) ? 0 : (int)file->value;
+        else if (errno == EACCES && geteuid() != 0)
+            return error_set(err, EACCES,
+                             "the container's process is non-dumpable, as it is until `start`, so "
+                             "only root can enter it");
         else if (errno != ENOENT || spec_namespace(spec, (int)file->value))
             return errno == ENOENT ? error_set(err, ESRCH, "container not running")
                                    : error_errno(err, "open %s", path);

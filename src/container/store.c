@@ -27,27 +27,33 @@ static int does_not_exist(const char *id, struct error *err) {
     return error_set(err, ENOENT, "container does not exist: %s", id);
 }
 
-static int open_folder(const char *root, int *root_dir, const char *id, struct container **out,
-                       struct error *err) {
+static int open_failed(const char *root, const char *id, struct error *err) {
+    return errno == ENOENT ? does_not_exist(id, err) : error_errno(err, "open %s/%s", root, id);
+}
+
+static struct container *open_folder(const char *root, int *root_dir, const char *id,
+                                     struct error *err) {
     int dir = openat(*root_dir, id, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    if (dir < 0)
-        return errno == ENOENT ? does_not_exist(id, err) : error_errno(err, "open %s/%s", root, id);
+    if (dir < 0) {
+        open_failed(root, id, err);
+        return NULL;
+    }
     struct container *container = xcalloc(1, sizeof *container);
     container->root = arena_strdup(&container->arena, root);
     container->id = arena_strdup(&container->arena, id);
     container->root_dir = fd_give(root_dir);
     container->dir = dir;
-    *out = container;
-    return 0;
+    return container;
 }
 
-int store_open(const char *root, const char *id, struct container **out, struct error *err) {
+struct container *store_open(const char *root, const char *id, struct error *err) {
     if (check_id(id, err) < 0)
-        return -err->code;
+        return NULL;
     AUTO_FD int root_dir = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    if (root_dir < 0)
-        return errno == ENOENT ? does_not_exist(id, err) : error_errno(err, "open %s", root);
-    return open_folder(root, &root_dir, id, out, err);
+    if (root_dir >= 0)
+        return open_folder(root, &root_dir, id, err);
+    open_failed(root, id, err);
+    return NULL;
 }
 
 int store_claim(const char *root, const char *id, struct container **out, struct error *err) {
@@ -60,10 +66,10 @@ int store_claim(const char *root, const char *id, struct container **out, struct
     if (!made && errno != EEXIST)
         return error_errno(err, "make %s/%s", root, id);
     if (made) {
-        struct container *container = NULL;
-        int result = open_folder(root, &root_dir, id, &container, err);
-        if (result == 0)
-            result = store_lock(container, err);
+        struct container *container = open_folder(root, &root_dir, id, err);
+        if (!container)
+            return -err->code;
+        int result = store_lock(container, err);
         /* Before the lock, a forced delete and another create may have replaced the folder. */
         if (result == 0 && !store_has_record(container)) {
             *out = container;
@@ -73,7 +79,7 @@ int store_claim(const char *root, const char *id, struct container **out, struct
         if (result < 0)
             return result;
     }
-    return error_set(err, EEXIST, "container %s already exists", id);
+    return error_set(err, EEXIST, "container with given ID already exists: %s", id);
 }
 
 void container_close(struct container *container) {
@@ -131,6 +137,7 @@ int store_write_record(struct container *container, struct error *err) {
     json_put_bool(&writer, "hasProcess", record->has_process);
     json_put_bool(&writer, "hasLateHooks", record->has_late_hooks);
     json_put_bool(&writer, "hasOwnPidNamespace", record->has_own_pid_namespace);
+    json_put_bool(&writer, "keepsKeyring", record->keeps_keyring);
     json_put_map(&writer, "annotations", record->annotations);
     cgroup_save(container->cgroup, &writer, "cgroup");
     json_end_object(&writer);
@@ -151,6 +158,7 @@ static const struct json_field record_fields[] = {
     FIELD("hasProcess", json_bool, has_process),
     FIELD("hasLateHooks", json_bool, has_late_hooks),
     FIELD("hasOwnPidNamespace", json_bool, has_own_pid_namespace),
+    FIELD("keepsKeyring", json_bool, keeps_keyring),
     FIELD("annotations", json_map, annotations),
     { 0 },
 };
@@ -193,8 +201,8 @@ int store_load_spec(struct container *container, struct error *err) {
 }
 
 int container_open(const char *root, const char *id, struct container **out, struct error *err) {
-    struct container *container = NULL;
-    if (store_open(root, id, &container, err) < 0 || store_read_record(container, err) < 0) {
+    struct container *container = store_open(root, id, err);
+    if (!container || store_read_record(container, err) < 0) {
         container_close(container);
         return -err->code;
     }

@@ -12,7 +12,7 @@ struct container_record {
     int64_t created; /* nanoseconds since 1970 */
     uint32_t owner;
     struct string_map annotations;
-    bool has_process, has_late_hooks, has_own_pid_namespace;
+    bool has_process, has_late_hooks, has_own_pid_namespace, keeps_keyring;
 };
 
 struct container {
@@ -33,8 +33,8 @@ struct init_record {
 
 /* Makes the folder and locks it. EEXIST if the id is taken. */
 int store_claim(const char *root, const char *id, struct container **out, struct error *err);
-/* Opens the folder, which may have no record yet. */
-int store_open(const char *root, const char *id, struct container **out, struct error *err);
+/* Opens the folder, which may have no record yet. Returns NULL with `err` set on failure. */
+struct container *store_open(const char *root, const char *id, struct error *err);
 /* Removes the folder. Needs no free space. */
 int store_remove(struct container *container, struct error *err);
 

@@ -52,6 +52,10 @@ static int lock_for_delete(struct container *container, bool force, struct error
     if (force && store_is_locked(container)) {
         AUTO_FD int pidfd = kill_init(container);
     }
+    if (!force && !store_read_init(container).committed && store_is_locked(container))
+        return error_set(err, EBUSY,
+                         "cannot delete container %s while it is being created; use --force",
+                         container->id);
     return store_lock(container, err);
 }
 
@@ -60,9 +64,10 @@ static int delete_locked(struct container *container, bool force, struct error *
     if (!force && store_read_init(container).committed) {
         enum container_status status = container_status(container);
         if (status == CONTAINER_RUNNING || status == CONTAINER_PAUSED)
-            return error_set(err, EBUSY,
-                             "cannot delete container %s: it is %s; kill it, or use --force",
-                             container->id, container_status_name(status));
+            return error_set(
+                err, EBUSY,
+                "cannot delete container %s that is not stopped: %s; kill it, or use --force",
+                container->id, container_status_name(status));
     }
     return teardown(container, true, err);
 }
@@ -87,10 +92,10 @@ static int read_record_to_delete(struct container *container, bool force, struct
 }
 
 int container_delete(const char *root, const char *id, bool force, struct error *err) {
-    struct container *container = NULL;
-    int result = store_open(root, id, &container, err);
-    if (result == 0)
-        result = lock_for_delete(container, force, err);
+    struct container *container = store_open(root, id, err);
+    if (!container)
+        return force && err->code == ENOENT ? 0 : -err->code;
+    int result = lock_for_delete(container, force, err);
     if (result == -ENOENT && force)
         result = 0;
     else if (result == 0 && (result = read_record_to_delete(container, force, err)) == 0)

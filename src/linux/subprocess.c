@@ -33,8 +33,9 @@ static _Noreturn void become(const struct subprocess *subprocess, pid_t parent, 
     for (int fd = 0; fd < 3; fd++)
         if (dup2(fds[fd], fd) < 0)
             _exit(127);
-    if (getppid() != parent || fd_close_others(3, NULL, 0) < 0)
+    if (getppid() != parent)
         _exit(127);
+    fd_close_others(3, NULL, 0); /* the caller's own are close-on-exec, should a filter deny this */
     if (subprocess->folder)
         (void)!chdir(subprocess->folder); /* it may be gone by the time of a last hook */
     execve(subprocess->path, (char **)subprocess->argv,

@@ -42,7 +42,7 @@ static bool relay_step(struct relay *relay, short events) {
     if (size == 0 || (size < 0 && errno != EAGAIN))
         relay->from = -1;
     relay->start = 0;
-    relay->end = relay->to < 0 ? 0 : (size_t)MAX(size, 0); /* with no reader, the bytes go */
+    relay->end = (size_t)MAX(size, 0);
     return size > 0;
 }
 
@@ -99,7 +99,7 @@ static int take_signal(int signals, const struct child *child) {
     return -1;
 }
 
-static int watch(const struct child *child, int signals, struct error *err) {
+static int watch(struct child *child, int signals, struct error *err) {
     int master = child->terminal;
     struct relay input = { .from = master < 0 ? -1 : STDIN_FILENO, .to = master };
     struct relay output = { .from = master, .to = STDOUT_FILENO };
@@ -118,6 +118,10 @@ static int watch(const struct child *child, int signals, struct error *err) {
             input.from = -1;
         if (watched[2].revents)
             relay_step(&output, watched[2].revents);
+        if (output.to < 0 && child->terminal >= 0) { /* with no reader, the terminal hangs up */
+            drop_fd(&child->terminal);
+            input = output = (struct relay){ .from = -1, .to = -1 };
+        }
         if (watched[0].revents)
             status = take_signal(signals, child);
     }
@@ -125,7 +129,7 @@ static int watch(const struct child *child, int signals, struct error *err) {
     return status;
 }
 
-int foreground_wait(const struct child *child, struct error *err) {
+int foreground_wait(struct child *child, struct error *err) {
     report_flush_warnings();
     sigset_t forwarded = forwarded_signals();
     AUTO_FD int signals = signalfd(-1, &forwarded, SFD_CLOEXEC | SFD_NONBLOCK);

@@ -7,4 +7,4 @@
  * no size of its own the size of the caller's. */
 void foreground_prepare(struct oci_process *process, bool subreaper);
 /* Forwards signals, relays the terminal and reaps children. Returns the exit status. */
-int foreground_wait(const struct child *child, struct error *err);
+int foreground_wait(struct child *child, struct error *err);

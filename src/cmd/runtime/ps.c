@@ -84,6 +84,8 @@ int cmd_ps(struct runtime *runtime, int argc, char **argv, struct error *err) {
     struct pid_list pids = { 0 };
     if (verb_open_container(runtime, &usage, argc, argv, &operands, &container, err) < 0)
         return -err->code;
+    if (!cgroup_is_used(container_cgroup(container)))
+        return error_set(err, ENOTSUP, "ps needs a cgroup, and this container runs without one");
     int json = verb_wants_json(format, err);
     if (json < 0 || cgroup_pids(container_cgroup(container), &runtime->arena, &pids, err) < 0)
         return -err->code;

@@ -50,7 +50,7 @@ def test_a_failure_is_one_log_entry_and_the_same_on_stderr(runtime, bundle, scra
     bundle.save()
     assert runtime(*flags, "run", "-b", bundle.path, "test-a").stderr == ""
     later = [json.loads(line) for line in (scratch / "log.json").read_text().splitlines()[1:]]
-    assert later and all(entry["level"] == "warning" and "FUTURE" in entry["msg"] for entry in later)
+    assert {(entry["level"], "FUTURE" in entry["msg"]) for entry in later} == {("warning", True)}
 
 
 @pytest.mark.both_hosts

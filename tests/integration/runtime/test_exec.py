@@ -111,3 +111,19 @@ def test_a_leaked_folder_is_neither_cwd_nor_program(runtime, bundle, container, 
             bundle.process.update(change)
             bundle.save()
             with_outside_open("run", "-b", bundle.path, "test-leak").assert_error(place)
+
+
+def test_the_last_free_pid_is_enough(runtime, bundle):
+    bundle.resources["pids"] = {"limit": 2}
+    bundle.set_namespace("cgroup")
+    container = runtime.launch(bundle, "probe", "pause")
+    assert container.exec("cat", "/proc/self/cgroup").stdout == \
+        container.exec("cat", "/proc/1/cgroup").stdout
+    container.exec("probe", "pause", flags=["-d"])
+    container.exec("true", check=False).assert_error("pids limit")
+
+
+def test_a_user_namespace_of_the_containers_making_is_not_entered(runtime, bundle):
+    container = runtime.launch(bundle, "unshare", "-U", "probe", "pause")
+    container.wait_for_output("ready")
+    assert container.exec("id", "-u").stdout == "0\n"

@@ -106,3 +106,16 @@ def test_a_create_stuck_in_a_hook_can_be_ended(runtime, bundle, scratch, ending)
         process.terminate()
     process.finish().assert_error("interrupted")
     assert not runtime.entries()
+
+
+def test_a_hook_from_the_image_runs_under_the_filter(runtime, bundle):
+    bundle.linux["seccomp"] = {"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [
+        {"names": ["acct"], "action": "SCMP_ACT_ERRNO"}]}
+    add_hook(bundle, "startContainer", "grep Seccomp: /proc/self/status >/seen")
+    assert runtime.run(bundle, "cat", "/seen").stdout.split() == ["Seccomp:", "2"]
+
+
+@pytest.mark.parametrize("verb", ["start", "pause", "delete"])
+def test_a_create_hook_cannot_deadlock_its_container(runtime, bundle, verb):
+    add_hook(bundle, "createRuntime", f"{RUNTIME} --root {runtime.root} {verb} test-a")
+    runtime.run(bundle, id="test-a", check=False).assert_error(f"cannot {verb}", "creat")

@@ -137,13 +137,14 @@ def test_ps_lists_every_process(runtime, bundle):
     runtime("ps", container.id, "-o", "user", check=False).assert_error("PID column")
 
 
-def test_kill_all_reaches_what_outlived_init(runtime, bundle):
+@pytest.mark.parametrize("flags", [["--all"], []])
+def test_kill_reaches_what_outlived_init(runtime, bundle, flags):
     bundle.drop_namespace("pid")
     container = runtime.launch(bundle, "sh", "-c", "setsid sleep 1000 & echo $!")
     assert container.wait() == 0
     orphan = int(container.stdout)
     assert is_alive(orphan)
-    container.kill("9", flags=["--all"])
+    container.kill("9", flags=flags)
     wait_until(lambda: not is_alive(orphan), "the orphan to die")
     container.kill("9", flags=["--all"])
 

@@ -152,7 +152,7 @@ def test_activated_sockets_are_passed_on(runtime, bundle):
 def test_closed_standard_streams_become_null(runtime, bundle):
     bundle.process["args"] = ["sh", "-c", "readlink /proc/1/fd/0 >/seen; true"]
     bundle.save()
-    run("sh", "-c", 'exec "$@" <&- 2>&-', "sh", *runtime.command, "run", "-b", bundle.path, "test-a")
+    run("sh", "-c", 'exec "$@" <&- 2>&-', "sh", *runtime.command, "run", "test-a", cwd=bundle.path)
     assert (bundle.rootfs / "seen").read_text() == "/dev/null\n"
 
 

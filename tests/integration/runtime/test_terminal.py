@@ -10,7 +10,7 @@ pytestmark = pytest.mark.both_hosts
 def test_the_master_arrives_over_the_console_socket(runtime, bundle, console):
     bundle.process.update(terminal=True, consoleSize={"height": 31, "width": 99})
     bundle.process["user"]["uid"] = 1000
-    script = "tty; stty size; stat -L -c %t:%T:%u /dev/console /dev/stdin; read a </dev/tty; exit $a"
+    script = "tty; stty size; stat -Lc %t:%T:%u /dev/console /dev/stdin; read a </dev/tty; exit $a"
     container = runtime.launch(bundle, "sh", "-c", script, flags=["--console-socket", console.path])
     terminal = console.accept()
     assert terminal.read_until("88:0:1000\r\n" * 2).split("\r\n")[:2] == ["/dev/pts/0", "31 99"]
@@ -29,7 +29,8 @@ def test_terminal_and_socket_must_agree(runtime, bundle, console):
     runtime.create(bundle, flags=flags, check=False).result.assert_error("--console-socket")
     bundle.process["terminal"] = True
     runtime.create(bundle, check=False).result.assert_error("needs --console-socket")
-    runtime.create(bundle, flags=["--console-socket", "/no"], check=False).result.assert_error("/no")
+    flags = ["--console-socket", "/nowhere"]
+    runtime.create(bundle, flags=flags, check=False).result.assert_error("/nowhere")
 
 
 def test_the_foreground_relays_keys_and_size(runtime, bundle, terminal):
@@ -48,4 +49,13 @@ def test_the_foreground_relays_keys_and_size(runtime, bundle, terminal):
 
 def test_a_relayed_terminal_loses_no_output(runtime, bundle):
     bundle.process["terminal"] = True
-    assert runtime.run(bundle, "seq", "20000").lines == [str(n) for n in range(1, 20001)]
+    assert runtime.run(bundle, "seq", "20000").stdout == "".join(f"{n + 1}\n" for n in range(20000))
+
+
+def test_a_relayed_terminal_hangs_up_when_its_reader_goes(runtime, bundle):
+    bundle.process["terminal"] = True
+    process = runtime.spawn_run(bundle, "yes")
+    process.read_until("y\n")
+    process.stdout.close()
+    process.stdout = None
+    assert process.finish().returncode != 0
