@@ -15,21 +15,30 @@ KEPT = [
 
 
 class Daemon:
-    def __init__(self, log, is_ready, *command):
+    def __init__(self, log, ready_text, *command):
         with open(log, "wb") as output:
             self.process = Process(command, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
-        wait_until(lambda: self.process.poll() is not None or is_ready(), command[0], timeout=60)
-        assert self.process.poll() is None, log.read_text()
+        wait_until(lambda: self.process.poll() is not None or ready_text in log.read_text(),
+                   command[0], timeout=60)
+        assert self.process.poll() is None, log.read_text()[-2000:]
 
     def stop(self):
         self.process.terminate()
         self.process.wait(scaled(60))
 
 
+def start_containerd(folder, address):
+    config = folder / "containerd.toml"
+    config.write_text(
+        'version = 2\n'
+        'disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]\n')
+    return Daemon(folder / "containerd.log", "successfully booted",
+                  "containerd", "--config", config, "--address", address,
+                  "--root", folder / "ctr-data", "--state", folder / "ctr-run")
+
+
 class Engine(Program):
     """An image is imported when a test first names it."""
-
-    daemon = None
 
     def __init__(self, folder, images, *command, env=None):
         super().__init__(*command, env=env)
@@ -37,6 +46,7 @@ class Engine(Program):
         self.folder = folder
         self.images = images
         self.imported = set()
+        self.daemons = []
 
     def image(self, name):
         reference = f"localhost/{name}:test"
@@ -46,8 +56,8 @@ class Engine(Program):
         return reference
 
     def stop(self):
-        if self.daemon:
-            self.daemon.stop()
+        for daemon in reversed(self.daemons):
+            daemon.stop()
 
 
 class DockerLike(Engine):
@@ -98,13 +108,15 @@ class Docker(DockerLike):
         super().__init__(folder, images, "docker", "--config", folder / "client", "-H", address,
                          env={name: None for name in os.environ if name.startswith("DOCKER_")})
         (folder / "daemon.json").write_text("{}")
-        log = folder / "dockerd.log"
-        self.daemon = Daemon(
-            log, lambda: "API listen on" in log.read_text(),
+        # dockerd would start containerd itself, but waits too briefly for the emulator.
+        self.daemons.append(start_containerd(folder, folder / "containerd.sock"))
+        self.daemons.append(Daemon(
+            folder / "dockerd.log", "API listen on",
             "dockerd", "-H", address, "--config-file", folder / "daemon.json",
+            "--containerd", folder / "containerd.sock",
             "--data-root", folder / "data", "--exec-root", folder / "run",
             "--pidfile", folder / "pid", "--iptables=false", "--ip-masq=false",
-            "--exec-opt", "native.cgroupdriver=cgroupfs", "--add-runtime", f"sandbar={RUNTIME}")
+            "--exec-opt", "native.cgroupdriver=cgroupfs", "--add-runtime", f"sandbar={RUNTIME}"))
 
     def state_roots(self):
         return list(self.folder.glob("run/runtime-*/moby"))
@@ -131,14 +143,7 @@ class Containerd(Engine):
     def __init__(self, folder, images):
         address = folder / "containerd.sock"
         super().__init__(folder, images, "ctr", "--address", address)
-        (folder / "config.toml").write_text(
-            'version = 2\n'
-            'disabled_plugins = ["io.containerd.grpc.v1.cri", "io.containerd.internal.v1.opt"]\n')
-        log = folder / "containerd.log"
-        self.daemon = Daemon(
-            log, lambda: "successfully booted" in log.read_text(),
-            "containerd", "--config", folder / "config.toml", "--address", address,
-            "--root", folder / "data", "--state", folder / "run")
+        self.daemons.append(start_containerd(folder, address))
 
     def import_image(self, tarball, reference):
         """ctr imports only image archives, so Podman wraps the tarball in one."""
