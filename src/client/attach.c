@@ -31,6 +31,8 @@ static void forward_input(struct attachment *attachment) {
     if (got > 0) {
         flow->credit -= (size_t)got;
     } else if (got == 0 || (errno != EAGAIN && errno != EINTR)) {
+        if (got < 0 && errno != EBADF && !attachment->request->terminal)
+            error_errno(&attachment->stream_failure, "read stdin");
         link_send_data(flow->link, flow->channel, STREAM_STDIN, NULL, 0);
         attachment->reading_input = false;
     }
@@ -43,8 +45,8 @@ static int take_result(struct attachment *attachment, const struct packet *packe
     if (json_decode(packet->body, job_result_fields, &result, &arena, err) < 0 ||
         result.exit_code < 0)
         return error_set(err, EPROTO, "supervisor: the command's result is malformed");
-    if (attachment->write_failure.code) {
-        *err = attachment->write_failure;
+    if (attachment->stream_failure.code) {
+        *err = attachment->stream_failure;
         return -err->code;
     }
     *attachment->result = result;

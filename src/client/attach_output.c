@@ -17,7 +17,7 @@ static int outlet_for(const struct attachment *attachment, enum stream stream) {
 /* The job then meets a closed pipe, as it would outside. */
 static void close_outlet(struct attachment *attachment, int fd) {
     if (errno != EPIPE && errno != EBADF && errno != ECONNRESET)
-        error_errno(&attachment->write_failure, "write to %s",
+        error_errno(&attachment->stream_failure, "write to %s",
                     fd == STDOUT_FILENO ? "stdout" : "stderr");
     attachment->outlets[fd].closed = true;
     struct flow *flow = &attachment->flow;

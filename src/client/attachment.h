@@ -21,7 +21,7 @@ struct attachment {
 
     bool framed;
     struct outlet outlets[STREAM_STDERR + 1]; /* by descriptor */
-    struct error write_failure;               /* output was lost, to a full disk for one */
+    struct error stream_failure;              /* input or output was lost, to a full disk for one */
 
     int stop_signal;     /* the last one that asked the job to end */
     int64_t burst_start; /* of such signals in quick succession */

@@ -8,7 +8,7 @@
  * Clients may connect at once, and are served after supervisor_configure(). The monitor should
  * close its own copy of descriptor 4, so that clients are refused once the supervisor is gone.
  *
- * SIGTERM from outside goes to every job, and the supervisor exits when they have ended. Other
+ * SIGTERM from outside goes to every process, and the supervisor exits when they have ended. Other
  * signals from outside go to the main job. The exit status is the main job's, or else 0. */
 #pragma once
 

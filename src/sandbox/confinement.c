@@ -3,13 +3,16 @@
 #include "base/file.h"
 #include "base/install.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "protocol/prefix.h"
+#include "sandbox/mounts.h"
 
 #include <linux/capability.h>
 #include <sched.h>
 #include <string.h>
+#include <sys/resource.h>
 
-enum { CPU_PERIOD_US = 100 * 1000 };
+enum { CPU_PERIOD_US = 100 * 1000, OPEN_FILES = 65536 };
 
 /* Docker's default set, less NET_RAW and MKNOD. */
 static const int job_capabilities[] = {
@@ -68,6 +71,18 @@ static void add_user_mount(struct oci_spec *spec, const struct sandbox_mount *wa
         *LIST_ADD(arena, mount->options) = *option;
 }
 
+/* The store holds every sandbox's sockets, which a read-only mount would leave within reach. */
+static void hide_store(const struct home *home, const struct sandbox_mount *volume,
+                       struct oci_spec *spec, struct arena *arena) {
+    if (volume->type != SANDBOX_MOUNT_BIND)
+        return;
+    AUTO_FREE char *source = realpath(volume->source, NULL), *store = realpath(home->path, NULL);
+    if (!source || !store || !(text_equal(source, "/") || mount_covers(source, store)))
+        return;
+    const char *inside = arena_format(arena, "%s/%s", volume->target, store + strlen(source));
+    *LIST_ADD(arena, spec->platform.masked_paths) = inside;
+}
+
 /* A path sorts before all that lie below it, so no mount hides another. */
 static int compare_targets(const void *a, const void *b) {
     return strcmp(((const struct oci_mount *)a)->destination,
@@ -82,8 +97,10 @@ static void add_mounts(const struct sandbox *sandbox, const struct confinement_s
                   kernel_mounts[i].options, arena);
 
     size_t first = spec->mounts.count;
-    FOR_EACH(mount, config->mounts)
+    FOR_EACH(mount, config->mounts) {
         add_user_mount(spec, mount, arena);
+        hide_store(sandbox->home, mount, spec, arena);
+    }
     qsort(spec->mounts.items + first, config->mounts.count, sizeof(struct oci_mount),
           compare_targets);
 
@@ -106,6 +123,10 @@ static struct oci_process *supervisor_process(const struct sandbox_config *confi
     *LIST_ADD(arena, process->args) = SUPERVISOR_PATH;
     process->cwd = config->directory; /* so that it is made while the root can still be written */
     process->no_new_privileges = true;
+    struct rlimit files; /* the same whatever the soft limit of whoever starts the sandbox */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        *LIST_ADD(arena, process->rlimits) =
+            (struct oci_rlimit){ RLIMIT_NOFILE, MIN(files.rlim_max, OPEN_FILES), files.rlim_max };
     return process;
 }
 

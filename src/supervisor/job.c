@@ -11,6 +11,9 @@
 /* Ended jobs are kept for their logs, and the oldest are forgotten past either limit. */
 enum { ENDED_JOBS_MAX = 256, ENDED_LOGS_SIZE_MAX = 4 * LOG_SIZE_MAX };
 
+/* Long enough for the `tee` of `exec > >(tee log)`, and short enough not to wait for a daemon. */
+enum { OUTPUT_GRACE_MS = 200 };
+
 static pid_t start_process(struct job *job, const struct exec_request *request, int *exit_code,
                            struct error *err) {
     struct supervisor *supervisor = job->supervisor;
@@ -91,6 +94,7 @@ void job_answer(const struct job *job, struct channel *channel) {
 void job_settle(struct job *job) {
     if (job->state != JOB_ENDING || job->outputs[0].watch.fd >= 0 || job->outputs[1].watch.fd >= 0)
         return;
+    loop_cancel_timer(&job->supervisor->loop, &job->seal_timer);
     job_streams_close(job);
     job->state = JOB_ENDED;
     if (job->channel)
@@ -113,6 +117,16 @@ static void record_end(struct job *job, int wait_status) {
     job->state = JOB_ENDING;
 }
 
+static void seal_outputs(void *context) {
+    struct job *job = context;
+    job->sealed = true;
+    for (size_t i = 0; i < COUNT_OF(job->outputs); i++) {
+        job_output_seal(&job->outputs[i]);
+        job_output_pump(&job->outputs[i]);
+    }
+    job_settle(job);
+}
+
 void job_note_exit(struct supervisor *supervisor, pid_t pid, int wait_status) {
     struct job *job = TAILQ_FIRST(&supervisor->jobs);
     while (job && !(job->state == JOB_RUNNING && job->result.pid == (uint32_t)pid))
@@ -122,11 +136,14 @@ void job_note_exit(struct supervisor *supervisor, pid_t pid, int wait_status) {
         return;
     record_end(job, wait_status);
     job_input_close(job);
-    for (size_t i = 0; i < COUNT_OF(job->outputs); i++) {
-        job_output_seal(&job->outputs[i]);
-        job_output_pump(&job->outputs[i]);
-    }
     if (job->main)
         supervisor_end_main(supervisor, job->result.exit_code);
+    /* Pipes mostly end by themselves at once. A terminal never does. */
+    if (job->terminal >= 0) {
+        seal_outputs(job);
+        return;
+    }
+    job->seal_timer = (struct timer){ seal_outputs, .context = job };
+    loop_set_timer(&supervisor->loop, &job->seal_timer, clock_now_ms() + OUTPUT_GRACE_MS);
     job_settle(job);
 }

@@ -32,6 +32,8 @@ struct job {
     bool main, detached;
     struct job_result result; /* the id and the pid from the start */
     int64_t started_ns;
+    struct timer seal_timer; /* the end of the grace for children that still hold its output */
+    bool sealed;
 
     struct channel *channel;
     struct job_log log;

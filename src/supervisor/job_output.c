@@ -63,7 +63,7 @@ static bool move_once(struct job_output *output) {
     ssize_t moved = job->channel ? move_to_channel(output, limit) : move_to_log(output, limit);
     if (moved == 0 || (moved < 0 && errno != EAGAIN))
         job_output_close(output);
-    else if (job->state == JOB_ENDING)
+    else if (job->sealed)
         output->left = moved > 0 ? output->left - (size_t)moved : 0;
     return true;
 }
@@ -74,7 +74,7 @@ void job_output_pump(struct job_output *output) {
     /* A running job gets one read a turn, so that the others get theirs. */
     while (has_room && output->watch.fd >= 0 && output->left > 0) {
         has_room = move_once(output);
-        if (job->state == JOB_RUNNING)
+        if (!job->sealed)
             break;
     }
     if (output->watch.fd < 0)

@@ -21,6 +21,19 @@ static void signal_jobs(struct supervisor *supervisor, int signal) {
         job_signal(job, (struct signal_message){ signal, .group = true });
 }
 
+/* As PID 1, also what the jobs left running, such as a database. */
+static void signal_everything(struct supervisor *supervisor, int signal) {
+    if (getpid() == 1)
+        kill(-1, signal);
+    else
+        signal_jobs(supervisor, signal);
+}
+
+static bool has_children(void) {
+    siginfo_t ignored;
+    return waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+}
+
 void supervisor_end_main(struct supervisor *supervisor, int exit_code) {
     supervisor->exit_code = exit_code;
     supervisor->main_ended = supervisor->stopping = true;
@@ -49,8 +62,8 @@ static bool is_order(const struct signalfd_siginfo *info) {
 static void obey_signal(struct supervisor *supervisor, int signal) {
     if (signal == SIGTERM) {
         supervisor->stopping = true;
-        signal_jobs(supervisor, SIGTERM);
-        signal_jobs(supervisor, SIGCONT);
+        signal_everything(supervisor, SIGTERM);
+        signal_everything(supervisor, SIGCONT);
         return;
     }
     for (struct job *job = TAILQ_FIRST(&supervisor->jobs); job; job = TAILQ_NEXT(job, entry))
@@ -152,7 +165,7 @@ static int prepare_process(struct supervisor *supervisor, struct error *err) {
 static bool is_finished(const struct supervisor *supervisor) {
     if (!supervisor->owner)
         return true;
-    if (!supervisor->stopping)
+    if (!supervisor->stopping || (!supervisor->has_main && getpid() == 1 && has_children()))
         return false;
     for (struct job *job = TAILQ_FIRST(&supervisor->jobs); job; job = TAILQ_NEXT(job, entry))
         if (job->state == JOB_RUNNING ||

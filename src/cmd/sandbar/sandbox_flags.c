@@ -14,6 +14,7 @@ struct sandbox_flags {
     struct job_flags job;
     struct strings volumes, tmpfs, labels;
     const char *memory, *cpus, *pids, *network;
+    bool init;
 };
 
 static int resolve_limits(const struct sandbox_flags *flags, struct sandbox_limits *out,
@@ -95,6 +96,7 @@ int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct
         { "cpus", 0, OPTION_STRING, &flags.cpus, "NUMBER", "limit processor time, as in 1.5" },
         { "pids-limit", 0, OPTION_STRING, &flags.pids, "NUMBER", "limit processes and threads" },
         { "network", 0, OPTION_STRING, &flags.network, "MODE", "none (the default) or host" },
+        { "init", 0, OPTION_FLAG, &flags.init, NULL, NULL }, /* the supervisor always is one */
         { "net", 0, OPTION_STRING, &flags.network, NULL, NULL },
         { "hostname", 'h', OPTION_STRING, &config->hostname, "NAME", "its host name" },
         { "label", 'l', OPTION_LIST, &flags.labels, "KEY[=VALUE]", "tag it, for ps --filter" },

@@ -92,3 +92,10 @@ def test_running_out_of_memory_is_reported_and_recorded(sandbar, images):
 def test_the_pids_limit_counts_the_supervisor_and_the_command(sandbar, images):
     assert sandbar.run("probe", "fork", "50", image=images.busybox.folder,
                        flags=["--pids-limit", "10"]).stdout == "8\n"
+
+
+def test_a_volume_does_not_show_the_store(sandbar, scratch):
+    (scratch / "link").symlink_to(sandbar.home.parent)
+    (sandbar.home.parent / "beside").write_text("seen\n")
+    script = f"cat /v/beside; ls -A /v/{sandbar.home.name}"
+    assert sandbar.run("sh", "-c", script, flags=["-v", f"{scratch}/link:/v"]).stdout == "seen\n"

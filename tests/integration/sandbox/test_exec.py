@@ -229,3 +229,15 @@ def test_a_terminal_follows_the_callers_and_is_restored(box, terminal):
 def test_a_terminal_loses_no_output_at_exit(box):
     result = box.shell("seq 30000 >/dev/tty", flags=["-t", "-u", "1234"], stdin=subprocess.DEVNULL)
     assert result.stdout == "".join(f"{n}\r\n" for n in range(1, 30001))
+
+
+def test_output_through_a_child_that_outlives_the_command_arrives(box):
+    script = "exec > >(sleep .02; cat); seq 1000"
+    assert box.exec("bash", "-c", script).lines == [str(n + 1) for n in range(1000)]
+
+
+def test_input_that_cannot_be_read_is_an_error(box):
+    folder = os.open("/", os.O_RDONLY)
+    result = box.exec("cat", flags=["-i"], stdin=folder, check=False)
+    os.close(folder)
+    result.assert_error("read stdin", "is a directory", status=125)

@@ -238,7 +238,7 @@ def test_a_main_job_outlives_its_client(supervisor, client):
 
 
 def test_sigterm_reaches_the_jobs_and_waits_for_them(supervisor, client):
-    channel = client.shell("trap 'echo bye; exit 3' TERM; echo up; sleep 1000 & wait")
+    channel = client.shell("sleep 1000 & trap 'echo bye; exit 3' TERM; echo up; wait")
     client.read(channel, 3)
     os.kill(supervisor.pid, signal.SIGTERM)
     assert client.answer(channel)["exit_code"] == 3

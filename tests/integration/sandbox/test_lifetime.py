@@ -148,3 +148,14 @@ def test_a_client_killed_at_any_moment_leaves_nothing(sandbar, leaks):
             "1000", env=sandbar.env, check=False)
     wait_until(lambda: not sandbar("ps", "-aq").lines and not sandbar.entries())
     leaks.check()
+
+
+def test_stop_gives_background_processes_their_grace(sandbar, scratch):
+    volume = scratch / "volume"
+    volume.mkdir()
+    name = sandbar.up("-v", f"{volume}:/v")
+    daemon = "trap 'sleep .1; touch /v/saved; exit' TERM; touch /v/up; while :; do sleep .05; done"
+    sandbar.exec(name, "sh", "-c", 'setsid sh -c "$0" >/dev/null 2>&1 &', daemon)
+    wait_until((volume / "up").exists, "the daemon to start")
+    sandbar("stop", name)
+    assert (volume / "saved").exists()
