@@ -20,6 +20,7 @@ from support.outside import Outside  # noqa: E402
 from support.runtime import Runtime  # noqa: E402
 from support.sandbar import Sandbar  # noqa: E402
 from support.terminal import ConsoleSocket, Terminal  # noqa: E402
+from support.users import User  # noqa: E402
 
 TEST_DEADLINE = 120
 
@@ -116,6 +117,14 @@ def sandbar(scratch):
     yield program
     command.discard_spawned()
     program.remove_all()
+
+
+@pytest.fixture
+def user(scratch):
+    account = User(scratch)
+    yield account
+    command.discard_spawned()
+    account.remove()
 
 
 @pytest.fixture

@@ -29,6 +29,7 @@ Fixtures:
     new_bundle   new_bundle(image="busybox") makes one more
     runtime      sandbar-runtime with a scratch --root (runtime.py)
     sandbar      sandbar with a scratch SANDBAR_HOME (sandbar.py)
+    user         an ordinary user with subordinate ids; user.sandbar runs as it (users.py)
     outside      outside/canary beside the bundle's root; checked intact afterwards (outside.py)
     console      a console socket: .path, and .accept() gives a Terminal (terminal.py)
     terminal     a pty to run a command on: runtime.spawn(..., **terminal.stdio)
