@@ -39,6 +39,7 @@ include src/protocol/local.am
 include src/supervisor/local.am
 include src/client/local.am
 include src/image/local.am
+include src/net/local.am
 include src/cgroup/local.am
 include src/mount/local.am
 include src/seccomp/local.am
@@ -46,6 +47,7 @@ include src/container/local.am
 include src/sandbox/local.am
 include src/cmd/local.am
 include src/cmd/image/local.am
+include src/cmd/net/local.am
 include src/cmd/runtime/local.am
 include src/cmd/sandbar/local.am
 include src/cmd/supervisor/local.am

@@ -10,6 +10,7 @@ enum message_type {
     MESSAGE_DONE, /* the runtime's answer */
     /* These want an answer. */
     MESSAGE_MAP_IDS,
+    MESSAGE_MOVE_NET_DEVICES,
     MESSAGE_OPEN_SOURCE, /* `value` is the mount's index; the answer has a descriptor */
     MESSAGE_MOUNTED,     /* time for the hooks that run outside */
     MESSAGE_SCHEDULE,

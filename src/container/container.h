@@ -32,6 +32,7 @@ struct child {
     pid_t pid;
     int pidfd;
     int terminal; /* the master, if there is a terminal and no console socket; else -1 */
+    int notify;   /* the socket for notify.h, if one was asked for with `start`; else -1 */
 };
 
 /* What the sandbox monitor does differently from an engine. The process is also killed when the
@@ -54,7 +55,8 @@ struct create_options {
     struct process_options process;
     enum cgroup_manager cgroup_manager;
     bool rootless, no_pivot, no_new_keyring;
-    bool start; /* run the process at once, as container_start() would */
+    bool notify; /* give the container a socket on which to say that it is ready */
+    bool start;  /* run the process at once, as container_start() would */
     const struct embedding *embedding;
 };
 
@@ -69,6 +71,8 @@ void container_close(struct container *container);
 enum container_status container_status(struct container *container);
 const char *container_status_name(enum container_status status);
 struct cgroup *container_cgroup(struct container *container);
+/* A pidfd of the first process, or ESRCH if that has ended. */
+int container_open_process(struct container *container, struct error *err);
 /* The config that it was created with, or NULL with `err` set. */
 const struct oci_spec *container_spec(struct container *container, struct error *err);
 

@@ -7,18 +7,21 @@
 #include "container/hooks.h"
 #include "container/init.h"
 #include "container/namespace_setup.h"
+#include "container/notify.h"
 #include "container/teardown.h"
 #include "mount/rootfs.h"
 
 #include <sched.h>
 #include <sys/stat.h>
 
-static int refuse_unsupported(const struct oci_spec *spec, struct error *err) {
-    if (spec->platform.intel_rdt)
-        return error_set(err, ENOTSUP, "linux.intelRdt is not supported");
-    if (spec->platform.net_devices.count > 0)
-        return error_set(err, ENOTSUP, "linux.netDevices is not supported");
-    return 0;
+static int plan_resctrl(struct container *container, struct error *err) {
+    const struct oci_intel_rdt *rdt = container->spec->platform.intel_rdt;
+    if (!rdt)
+        return 0;
+    const char *mount = resctrl_find(&container->arena, err);
+    return mount ? resctrl_plan(rdt, mount, container->id, &container->arena,
+                                &container->record.resctrl, err)
+                 : -err->code;
 }
 
 static int locate_root(const struct create_options *options, struct container *container,
@@ -53,7 +56,7 @@ static int record_plan(const struct create_options *options, struct container *c
     record->has_process = spec->process != NULL;
     record->has_late_hooks = spec->hooks[HOOK_POSTSTART].count || spec->hooks[HOOK_POSTSTOP].count;
     record->has_own_pid_namespace = spec_new_namespaces(spec) & CLONE_NEWPID;
-    if (locate_root(options, container, err) < 0 ||
+    if (locate_root(options, container, err) < 0 || plan_resctrl(container, err) < 0 ||
         cgroup_plan(spec, options->id, options->cgroup_manager, options->rootless,
                     &container->cgroup, err) < 0)
         return -err->code;
@@ -74,18 +77,31 @@ static int make_cgroup(struct launch *launch, struct error *err) {
                       : cgroup_entry_open(container->cgroup, NULL, 0, &launch->cgroup, err);
 }
 
+static int offer_notify(struct launch *launch, struct error *err) {
+    const struct create_options *options = launch->create;
+    if (!options->notify || !options->spec->process)
+        return 0;
+    if (notify_prepare(launch->container, options->spec, err) < 0)
+        return -err->code;
+    return options->start && (launch->child.notify = notify_listen(launch->container, err)) < 0
+               ? -err->code
+               : 0;
+}
+
 static int build(struct launch *launch, struct error *err) {
     const struct create_options *options = launch->create;
     struct container *container = launch->container;
     if (namespaces_from_spec(options->spec, &launch->namespaces, err) < 0 ||
         namespace_setup_check(options->spec, &launch->namespaces, err) < 0 ||
-        launch_prepare(launch, err) < 0)
+        net_devices_check(options->spec, &launch->namespaces, err) < 0 ||
+        launch_prepare(launch, err) < 0 || offer_notify(launch, err) < 0)
         return -err->code;
     if (record_plan(options, container, err) < 0) {
         cgroup_free(memory_give(&container->cgroup)); /* only planned */
         return -err->code;
     }
     if (make_cgroup(launch, err) < 0 ||
+        resctrl_create(options->spec->platform.intel_rdt, &container->record.resctrl, err) < 0 ||
         (!options->start && gate_create(container->dir, &launch->gate, err) < 0) ||
         launch_spawn(launch, init_steps, err) < 0 ||
         store_note_init(container, launch->child.pid, err) < 0 || launch_attend(launch, err) < 0 ||
@@ -102,6 +118,7 @@ static int build(struct launch *launch, struct error *err) {
 static void roll_back(struct launch *launch, struct error *err) {
     struct error later;
     launch_abandon(launch, err);
+    net_devices_give_back(launch->container->spec, &launch->net_devices);
     int result = store_lock(launch->container, &later);
     if (result == 0)
         result = teardown(launch->container, launch->hooks_began, &later);
@@ -115,8 +132,7 @@ int container_create(const struct create_options *options, struct container **ou
     if (options->start && !spec->process)
         return error_set(err, EINVAL, "process: missing");
     struct container *container = NULL;
-    if (refuse_unsupported(spec, err) < 0 || rootfs_check(spec, err) < 0 ||
-        store_claim(options->root, options->id, &container, err) < 0)
+    if (rootfs_check(spec, err) < 0 || store_claim(options->root, options->id, &container, err) < 0)
         return -err->code;
     container->spec = spec;
 
@@ -131,7 +147,7 @@ int container_create(const struct create_options *options, struct container **ou
     } else {
         *out = container;
         *init = launch.child;
-        launch.child.pidfd = launch.child.terminal = -1;
+        launch.child.pidfd = launch.child.terminal = launch.child.notify = -1;
     }
     launch_close(&launch);
     return result < 0 ? -err->code : 0;

@@ -48,6 +48,9 @@ static int complete_namespaces(struct launch *launch, struct error *err) {
         return error_errno(err, "make the cgroup namespace");
     if ((created & CLONE_NEWNET) && namespace_setup_loopback(err) < 0)
         return -err->code;
+    if (spec->platform.net_devices.count > 0 &&
+        channel_ask(launch->channel, MESSAGE_MOVE_NET_DEVICES, 0, NULL, err) < 0)
+        return -err->code;
     return namespace_setup_names(spec, err);
 }
 

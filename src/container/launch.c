@@ -21,7 +21,8 @@ struct launch launch_new(struct container *container, struct oci_process *proces
         .cgroup = { .clone_fd = -1 },
         .gate = { -1, -1 },
         .channel = -1,
-        .child = { .pidfd = -1, .terminal = -1 },
+        .child = { .pidfd = -1, .terminal = -1, .notify = -1 },
+        .net_devices = { .namespace = -1 },
         .console = -1,
         .pidfd_receiver = -1,
         .proc = -1,
@@ -89,6 +90,8 @@ void launch_close(struct launch *launch) {
     drop_fd(&launch->channel);
     drop_fd(&launch->child.pidfd);
     drop_fd(&launch->child.terminal);
+    drop_fd(&launch->child.notify);
+    net_devices_close(&launch->net_devices);
     drop_fd(&launch->console);
     drop_fd(&launch->pidfd_receiver);
 }

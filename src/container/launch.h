@@ -8,6 +8,7 @@
 
 #include "container/gate.h"
 #include "container/namespaces.h"
+#include "container/net_devices.h"
 #include "container/store.h"
 
 struct launch {
@@ -26,6 +27,7 @@ struct launch {
     /* The runtime's. */
     struct child child;
     int console, pidfd_receiver;
+    struct net_devices net_devices;
     uint64_t earlier_oom_kills;
     bool hooks_began, wrote_pid_file;
 

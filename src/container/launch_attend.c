@@ -41,6 +41,8 @@ static int serve_init(struct launch *launch, const struct message *request, int 
     pid_t pid = launch->child.pid;
     if (launch->create && request->type == MESSAGE_MAP_IDS)
         return id_maps_write(container->spec, pid, err);
+    if (launch->create && request->type == MESSAGE_MOVE_NET_DEVICES)
+        return net_devices_move_in(container->spec, pid, &launch->net_devices, err);
     if (launch->create && request->type == MESSAGE_MOUNTED)
         return run_outside_hooks(launch, err);
     if (!launch->create || request->type != MESSAGE_OPEN_SOURCE ||
@@ -121,7 +123,8 @@ int launch_attend(struct launch *launch, struct error *err) {
         if (request.type == MESSAGE_END)
             return launch_died(err);
         if (request.type == MESSAGE_READY)
-            return announce(launch, err);
+            return resctrl_add(&launch->container->record.resctrl, launch->child.pid, err)
+                       ?: announce(launch, err);
         if (serve(launch, &request, err) < 0)
             return -err->code;
     }

@@ -138,6 +138,9 @@ int store_write_record(struct container *container, struct error *err) {
     json_put_bool(&writer, "hasLateHooks", record->has_late_hooks);
     json_put_bool(&writer, "hasOwnPidNamespace", record->has_own_pid_namespace);
     json_put_bool(&writer, "keepsKeyring", record->keeps_keyring);
+    json_put_exact(&writer, "resctrlGroup", record->resctrl.group);
+    json_put_exact(&writer, "resctrlMonitor", record->resctrl.monitor);
+    json_put_bool(&writer, "ownsResctrlGroup", record->resctrl.owns_group);
     json_put_map(&writer, "annotations", record->annotations);
     cgroup_save(container->cgroup, &writer, "cgroup");
     json_end_object(&writer);
@@ -159,6 +162,9 @@ static const struct json_field record_fields[] = {
     FIELD("hasLateHooks", json_bool, has_late_hooks),
     FIELD("hasOwnPidNamespace", json_bool, has_own_pid_namespace),
     FIELD("keepsKeyring", json_bool, keeps_keyring),
+    FIELD("resctrlGroup", json_string, resctrl.group),
+    FIELD("resctrlMonitor", json_string, resctrl.monitor),
+    FIELD("ownsResctrlGroup", json_bool, resctrl.owns_group),
     FIELD("annotations", json_map, annotations),
     { 0 },
 };

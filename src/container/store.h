@@ -2,6 +2,7 @@
 #pragma once
 
 #include "container/container.h"
+#include "container/resctrl.h"
 
 #define STORE_CONFIG "config.json"
 #define STORE_CACHE ".cache" /* in the root folder, where no id starts with a dot */
@@ -12,6 +13,7 @@ struct container_record {
     int64_t created; /* nanoseconds since 1970 */
     uint32_t owner;
     struct string_map annotations;
+    struct resctrl_plan resctrl;
     bool has_process, has_late_hooks, has_own_pid_namespace, keeps_keyring;
 };
 

@@ -66,3 +66,8 @@ int store_open_init(const struct init_record *init, struct error *err) {
     int pidfd = process_open(init->pid, init->start_time, err);
     return pidfd == -ESRCH ? error_set(err, ESRCH, "container not running") : pidfd;
 }
+
+int container_open_process(struct container *container, struct error *err) {
+    struct init_record init = store_read_init(container);
+    return store_open_init(&init, err);
+}

@@ -11,10 +11,9 @@
 enum { DEATH_WAIT_MS = 10000 };
 
 /* Returns its pidfd, or a negative number if there is no first process any more. */
-static int kill_init(const struct container *container) {
+static int kill_init(struct container *container) {
     struct error ignored;
-    struct init_record init = store_read_init(container);
-    int pidfd = store_open_init(&init, &ignored);
+    int pidfd = container_open_process(container, &ignored);
     if (pidfd >= 0)
         process_signal(pidfd, SIGKILL);
     return pidfd;
@@ -41,7 +40,8 @@ int teardown(struct container *container, bool with_hooks, struct error *err) {
         log_warning("hooks.poststop: %s", ignored.text);
         with_hooks = false;
     }
-    if (end_processes(container, err) < 0 || store_remove(container, err) < 0)
+    if (end_processes(container, err) < 0 || resctrl_remove(&container->record.resctrl, err) < 0 ||
+        store_remove(container, err) < 0)
         return -err->code;
     store_unlock(container);
     return with_hooks ? hooks_run(container, HOOK_POSTSTOP, 0, -1, &ignored) : 0;

@@ -6,6 +6,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "cmd/runtime/foreground.h"
+#include "cmd/runtime/readiness.h"
 
 struct request {
     struct create_options create;
@@ -44,6 +45,7 @@ static int parse_request(struct runtime *runtime, struct usage usage, int argc, 
     create->root = runtime->root;
     create->cgroup_manager = runtime->cgroup_manager;
     create->rootless = runtime->rootless;
+    create->notify = readiness_host() != NULL;
     return 0;
 }
 
@@ -135,7 +137,7 @@ int cmd_run(struct runtime *runtime, int argc, char **argv, struct error *err) {
         create(runtime, &request, &container, &init, err) < 0)
         return -err->code;
     if (request.create.process.detach)
-        return 0;
+        return readiness_await(container, init.notify, err);
     int status = foreground_wait(&init, err);
     struct error later;
     if (!request.keep && container_destroy(container, true, status < 0 ? &later : err) < 0)

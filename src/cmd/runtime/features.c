@@ -36,8 +36,12 @@ static void put_linux(struct json_writer *writer) {
     seccomp_write_features(writer);
     put_enabled(writer, "apparmor", true);
     put_enabled(writer, "selinux", true);
-    put_enabled(writer, "intelRdt", false);
-    put_enabled(writer, "netDevices", false);
+    json_begin_object(writer, "intelRdt");
+    json_put_bool(writer, "enabled", true);
+    json_put_bool(writer, "schemata", true);
+    json_put_bool(writer, "monitoring", true);
+    json_end_object(writer);
+    put_enabled(writer, "netDevices", true);
     json_begin_object(writer, "memoryPolicy");
     put_names(writer, "modes", oci_memory_policy_mode_names);
     put_names(writer, "flags", oci_memory_policy_flag_names);

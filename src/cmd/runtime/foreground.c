@@ -1,8 +1,11 @@
 #include "cmd/runtime/foreground.h"
 
 #include "base/fd.h"
+#include "base/log.h"
 #include "base/scope.h"
+#include "cmd/runtime/readiness.h"
 #include "cmd/runtime/report.h"
+#include "container/notify.h"
 #include "linux/process.h"
 #include "linux/terminal.h"
 
@@ -109,6 +112,7 @@ static int watch(struct child *child, int signals, struct error *err) {
             { signals, POLLIN, 0 },
             relay_interest(&input),
             relay_interest(&output),
+            { child->notify, POLLIN, 0 },
         };
         if (fd_poll(watched, COUNT_OF(watched), NO_DEADLINE) < 0)
             return error_errno(err, "wait for the container's process");
@@ -121,6 +125,11 @@ static int watch(struct child *child, int signals, struct error *err) {
         if (output.to < 0 && child->terminal >= 0) { /* with no reader, the terminal hangs up */
             drop_fd(&child->terminal);
             input = output = (struct relay){ .from = -1, .to = -1 };
+        }
+        if (watched[3].revents &&
+            notify_forward(child->notify, readiness_host(), getpid(), err) < 0) {
+            log_warning("%s", err->text);
+            drop_fd(&child->notify);
         }
         if (watched[0].revents)
             status = take_signal(signals, child);

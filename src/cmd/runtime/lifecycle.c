@@ -31,10 +31,6 @@ int cmd_state(struct runtime *runtime, int argc, char **argv, struct error *err)
     return act(runtime, argc, argv, "Prints a container's state as JSON.", print_state, err);
 }
 
-int cmd_start(struct runtime *runtime, int argc, char **argv, struct error *err) {
-    return act(runtime, argc, argv, "Runs a created container's process.", container_start, err);
-}
-
 int cmd_pause(struct runtime *runtime, int argc, char **argv, struct error *err) {
     return act(runtime, argc, argv, "Freezes a container's processes.", container_pause, err);
 }

@@ -28,6 +28,8 @@ static const struct verb {
     { "ps", "list a container's processes", cmd_ps, false },
     { "pause", "freeze a container's processes", cmd_pause, false },
     { "resume", "thaw a paused container", cmd_resume, false },
+    { "update", "change a container's limits", cmd_update, false },
+    { "events", "follow a container's resource use", cmd_events, false },
     { "kill", "send a signal to a container", cmd_kill, false },
     { "delete", "remove a container", cmd_delete, false },
     { "spec", "write an example config.json", cmd_spec, false },

@@ -1,0 +1,120 @@
+#include "cmd/runtime/verbs.h"
+
+#include "base/fd.h"
+#include "base/number.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "cmd/runtime/stats_json.h"
+#include "cmd/table.h"
+
+/* Go's form, such as "1m30s" or "250ms", in milliseconds. */
+static int parse_interval(const char *text, int64_t *out, struct error *err) {
+    static const struct name units[] = {
+        { "ms", 1 }, { "s", 1000 }, { "m", 60 * 1000 }, { "h", 3600 * 1000 }, { 0 },
+    };
+    bool valid = true;
+    *out = 0;
+    for (const char *at = text; valid && *at;) {
+        AUTO_FREE char *number = xstrndup(at, strspn(at, "0123456789."));
+        at += strlen(number);
+        AUTO_FREE char *suffix = xstrndup(at, strcspn(at, "0123456789."));
+        at += strlen(suffix);
+        const struct name *unit = name_find(units, suffix);
+        uint64_t part = 0;
+        valid = unit && number_parse_scaled(number, (uint64_t)unit->value, &part, err) == 0 &&
+                part <= UINT32_MAX;
+        *out += valid ? (int64_t)part : 0;
+    }
+    if (!valid || *out == 0)
+        return error_set(err, EINVAL, "--interval: expected a time such as 5s or 100ms, not '%s'",
+                         text);
+    return 0;
+}
+
+static int print_event(const char *id, const struct cgroup_stats *stats, struct error *err) {
+    AUTO_BUFFER struct buffer line = { 0 };
+    struct json_writer writer = json_writer_open(&line, JSON_COMPACT);
+    json_begin_object(&writer, NULL);
+    json_put_string(&writer, "type", stats ? "stats" : "oom");
+    json_put_string(&writer, "id", id);
+    if (stats)
+        stats_write(stats, &writer, "data");
+    json_end_object(&writer);
+    json_writer_close(&writer);
+    buffer_append_text(&line, "\n");
+    return output_print(&line, err);
+}
+
+static int print_stats(struct container *container, const char *id, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct cgroup_stats stats = { 0 };
+    if (cgroup_read_stats(container_cgroup(container), &arena, &stats, err) < 0)
+        return -err->code;
+    return print_event(id, &stats, err);
+}
+
+static void read_dry(int fd) {
+    char discarded[4096];
+    while (read(fd, discarded, sizeof discarded) > 0)
+        continue;
+}
+
+static int follow(struct container *container, const char *id, int pidfd, int64_t interval,
+                  struct error *err) {
+    enum { KILL_DELAY_MS = 100 }; /* cgroup v1 signals before it kills, and never after */
+    const struct cgroup *cgroup = container_cgroup(container);
+    AUTO_FD int alarm = cgroup_oom_watch(cgroup, err);
+    uint64_t kills = cgroup_oom_kills(cgroup);
+    int64_t next_stats = clock_now_ms() + interval, next_look = next_stats;
+    for (;;) {
+        struct pollfd watched[] = { { pidfd, POLLIN, 0 }, { alarm, POLLIN, 0 } };
+        if (fd_poll(watched, COUNT_OF(watched), MIN(next_look, next_stats)) < 0)
+            return error_errno(err, "wait for events");
+        int64_t now = clock_now_ms();
+        next_look = watched[1].revents ? now + KILL_DELAY_MS : INT64_MAX;
+        if (watched[1].revents)
+            read_dry(alarm);
+        uint64_t kills_now = cgroup_oom_kills(cgroup);
+        if (kills_now > kills && print_event(id, NULL, err) < 0)
+            return -err->code;
+        kills = kills_now;
+        if (watched[0].revents)
+            return 0;
+        if (now < next_stats)
+            continue;
+        if (print_stats(container, id, err) < 0)
+            return container_status(container) == CONTAINER_STOPPED ? 0 : -err->code;
+        next_stats = now + interval;
+    }
+}
+
+int cmd_events(struct runtime *runtime, int argc, char **argv, struct error *err) {
+    const char *interval_text = "5s";
+    bool once = false;
+    const struct option_row options[] = {
+        { "stats", 0, OPTION_FLAG, &once, NULL, "print the figures once, and exit" },
+        { "interval", 0, OPTION_STRING, &interval_text, "TIME", "between figures (default: 5s)" },
+        { 0 },
+    };
+    const struct usage usage = {
+        .synopsis = "sandbar-runtime events [OPTIONS] ID",
+        .description =
+            "Prints a container's resource use and out-of-memory kills, one JSON object\n"
+            "a line, until it stops.",
+        .options = options,
+        .min_operands = 1,
+        .max_operands = 1,
+        .flags_after_operands = true,
+    };
+    AUTO_CONTAINER struct container *container = NULL;
+    struct strings operands;
+    int64_t interval = 0;
+    if (verb_open_container(runtime, &usage, argc, argv, &operands, &container, err) < 0 ||
+        parse_interval(interval_text, &interval, err) < 0)
+        return -err->code;
+    AUTO_FD int pidfd = container_open_process(container, err);
+    if (pidfd < 0)
+        return pidfd;
+    const char *id = operands.items[0];
+    return once ? print_stats(container, id, err) : follow(container, id, pidfd, interval, err);
+}
