@@ -16,6 +16,10 @@ int file_replace(int dir, const char *path, const void *data, size_t size, mode_
 /* As file_replace(), and the new file is on the disk when this returns. */
 int file_replace_durably(int dir, const char *path, const void *data, size_t size, mode_t mode,
                          struct error *err);
+/* As file_replace(), but a writer that is killed leaves no temporary name, where the filesystem
+ * has O_TMPFILE. In return, a reader may find no file between the old one and the new. */
+int file_publish(int dir, const char *path, const void *data, size_t size, mode_t mode,
+                 struct error *err);
 /* One write to an existing kernel file, such as a cgroup's limit. */
 int file_write_setting(int dir, const char *path, const char *value, struct error *err);
 

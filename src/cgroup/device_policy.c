@@ -105,7 +105,7 @@ struct control {
 
 static int write_line(const struct control *control, bool allow, const char *line,
                       struct error *err) {
-    if (write(allow ? control->allow : control->deny, line, strlen(line)) >= 0)
+    if (TEMP_FAILURE_RETRY(write(allow ? control->allow : control->deny, line, strlen(line))) >= 0)
         return 0;
     if (allow && errno == EPERM) { /* a cgroup cannot have what its parent lacks */
         log_debug("the cgroup above %s denies devices \"%s\"", control->folder, line);

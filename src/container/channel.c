@@ -1,8 +1,11 @@
 #include "container/channel.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/scope.h"
+#include "linux/process.h"
 
+#include <signal.h>
 #include <sys/socket.h>
 
 struct packet {
@@ -48,6 +51,30 @@ int channel_receive(int channel, bool with_fd, struct message *out, struct error
     *out = (struct message){ MESSAGE_END, 0, -1 };
     if (size > 0)
         *out = (struct message){ packet.type, packet.value, fd_give(&fd) };
+    return 0;
+}
+
+static bool is_interrupted(void) {
+    sigset_t pending;
+    return sigpending(&pending) == 0 &&
+           (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+            sigismember(&pending, SIGHUP));
+}
+
+/* Only a parent hears of a stop, and `start` is none, so this has to look. */
+int channel_await(int fd, pid_t pid, struct error *err) {
+    enum { LOOK_EVERY_MS = 1000 };
+    while (fd_wait(fd, POLLIN, clock_now_ms() + LOOK_EVERY_MS) == 0) {
+        struct process_stat status = { 0 };
+        struct error gone;
+        if (process_read_stat(pid, &status, &gone) == -ESRCH)
+            break;
+        if (status.state == 'T')
+            return error_set(err, ECANCELED,
+                             "the container's process was stopped by a signal during set-up");
+        if (is_interrupted())
+            return error_set(err, ECANCELED, "interrupted while the container's process was stuck");
+    }
     return 0;
 }
 

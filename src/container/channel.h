@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <sys/types.h>
+
 enum message_type {
     MESSAGE_END, /* never sent: the other side has closed */
     MESSAGE_FAILED,
@@ -33,6 +35,10 @@ int channel_send(int channel, struct message message, struct error *err);
 void channel_send_failure(int channel, const struct error *failure);
 /* The other side's failure comes back as this call's. `with_fd` needs a socket. */
 int channel_receive(int channel, bool with_fd, struct message *out, struct error *err);
+/* For the runtime: waits until `fd`, which process `pid` writes to, can be read. Others in the
+ * container can hold that process up, so this fails within a second once it is stopped by a signal,
+ * or the caller has a blocked SIGINT, SIGTERM or SIGHUP. The caller then kills it. */
+int channel_await(int fd, pid_t pid, struct error *err);
 
 /* Sends a request and waits for the answer. `fd` is NULL if the answer has no descriptor. */
 int channel_ask(int channel, enum message_type type, uint32_t value, int *fd, struct error *err);

@@ -42,6 +42,13 @@ static int lock_in_status(struct container *container, unsigned allowed, const c
     return result;
 }
 
+/* Returns the failure that is in `err`. */
+static int give_up_start(struct container *container, struct error *err) {
+    struct error ignored;
+    container_kill(container, SIGKILL, false, &ignored);
+    return -err->code;
+}
+
 int container_start(struct container *container, struct error *err) {
     if (!container->record.has_process)
         return error_set(err, EINVAL, "cannot start container %s: its config has no process",
@@ -51,15 +58,17 @@ int container_start(struct container *container, struct error *err) {
         return -err->code;
     AUTO_FD int report = gate_release(container->dir, err);
     store_unlock(container);
+    if (report < 0)
+        return report;
+    pid_t pid = store_read_init(container).pid;
     struct message last;
-    if (report < 0 || channel_receive(report, false, &last, err) < 0)
+    if (channel_await(report, pid, err) < 0)
+        return give_up_start(container, err);
+    if (channel_receive(report, false, &last, err) < 0)
         return -err->code;
-    if (!container->record.has_late_hooks ||
-        hooks_run(container, HOOK_POSTSTART, store_read_init(container).pid, -1, err) == 0)
-        return 0;
-    struct error ignored;
-    container_kill(container, SIGKILL, false, &ignored);
-    return -err->code;
+    if (container->record.has_late_hooks && hooks_run(container, HOOK_POSTSTART, pid, -1, err) < 0)
+        return give_up_start(container, err);
+    return 0;
 }
 
 static bool has_survivors(struct container *container) {

@@ -119,6 +119,7 @@ static void roll_back(struct launch *launch, struct error *err) {
     struct error later;
     launch_abandon(launch, err);
     net_devices_give_back(launch->container->spec, &launch->net_devices);
+    launch_close(launch); /* it may be descriptors that ran out */
     int result = store_lock(launch->container, &later);
     if (result == 0)
         result = teardown(launch->container, launch->hooks_began, &later);

@@ -109,7 +109,7 @@ static int announce(struct launch *launch, struct error *err) {
     char pid[16];
     int size = snprintf(pid, sizeof pid, "%d", child->pid);
     if (launch->options->pid_file &&
-        file_replace(AT_FDCWD, launch->options->pid_file, pid, (size_t)size, 0644, err) < 0)
+        file_publish(AT_FDCWD, launch->options->pid_file, pid, (size_t)size, 0644, err) < 0)
         return error_wrap(err, "--pid-file");
     launch->wrote_pid_file = launch->options->pid_file != NULL;
     return 0;
@@ -118,7 +118,8 @@ static int announce(struct launch *launch, struct error *err) {
 int launch_attend(struct launch *launch, struct error *err) {
     for (;;) {
         struct message request = { .fd = -1 };
-        if (channel_receive(launch->channel, true, &request, err) < 0)
+        if (channel_await(launch->channel, launch->child.pid, err) < 0 ||
+            channel_receive(launch->channel, true, &request, err) < 0)
             return -err->code;
         if (request.type == MESSAGE_END)
             return launch_died(err);
@@ -133,9 +134,12 @@ int launch_attend(struct launch *launch, struct error *err) {
 int launch_release(struct launch *launch, struct error *err) {
     if (channel_send(launch->channel, (struct message){ MESSAGE_DONE, 0, -1 }, err) < 0)
         return launch_died(err);
+    if (launch->gate.wait >= 0)
+        return 0;
     /* execve() closes the other end. */
     struct message last;
-    return launch->gate.wait >= 0 ? 0 : channel_receive(launch->channel, false, &last, err);
+    return channel_await(launch->channel, launch->child.pid, err)
+               ?: channel_receive(launch->channel, false, &last, err);
 }
 
 static void explain_death(const struct launch *launch, int status, struct error *err) {

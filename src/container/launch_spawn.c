@@ -125,6 +125,8 @@ static _Noreturn void run_process(struct launch *launch, launch_steps *steps, en
 
 static int adopt_second_process(struct launch *launch, int pid_pipe, struct error *err) {
     pid_t pid = 0;
+    if (channel_await(pid_pipe, launch->child.pid, err) < 0)
+        return -err->code;
     if (fd_read_full(pid_pipe, &pid, sizeof pid) != sizeof pid) {
         struct message message;
         if (channel_receive(launch->channel, false, &message, err) == 0)

@@ -67,8 +67,11 @@ int store_claim(const char *root, const char *id, struct container **out, struct
         return error_errno(err, "make %s/%s", root, id);
     if (made) {
         struct container *container = open_folder(root, &root_dir, id, err);
-        if (!container)
+        if (!container) {
+            if (err->code != ENOENT)
+                unlinkat(root_dir, id, AT_REMOVEDIR);
             return -err->code;
+        }
         int result = store_lock(container, err);
         /* Before the lock, a forced delete and another create may have replaced the folder. */
         if (result == 0 && !store_has_record(container)) {
@@ -92,11 +95,22 @@ void container_close(struct container *container) {
     free(container);
 }
 
+static int remove_entry(int dir, const char *name, unsigned char type, void *context,
+                        struct error *err) {
+    (void)type, (void)context;
+    return unlinkat(dir, name, 0) == 0 ? 0 : tree_remove(dir, name, err);
+}
+
 int store_remove(struct container *container, struct error *err) {
     /* Without its record the container no longer exists for others, whatever else is left. */
     if (unlinkat(container->dir, RECORD, 0) < 0 && errno != ENOENT)
         return error_errno(err, "remove the state of container %s", container->id);
-    return tree_remove(container->root_dir, container->id, err);
+    /* Through the open folder, since a create may have failed for want of descriptors. */
+    if (directory_visit(container->dir, remove_entry, NULL, err) < 0)
+        return error_wrap(err, "state of container %s", container->id);
+    if (unlinkat(container->root_dir, container->id, AT_REMOVEDIR) < 0 && errno != ENOENT)
+        return error_errno(err, "remove the state of container %s", container->id);
+    return 0;
 }
 
 int store_lock(struct container *container, struct error *err) {

@@ -47,11 +47,22 @@ int teardown(struct container *container, bool with_hooks, struct error *err) {
     return with_hooks ? hooks_run(container, HOOK_POSTSTOP, 0, -1, &ignored) : 0;
 }
 
-static int lock_for_delete(struct container *container, bool force, struct error *err) {
-    /* A create or a start that waits for the process holds the lock, and gives up when it dies. */
-    if (force && store_is_locked(container)) {
-        AUTO_FD int pidfd = kill_init(container);
+/* A create holds the lock for as long as its hooks take, and gives up when its process dies. It
+ * may be a moment away from naming that process, which nothing announces. */
+static void cut_create_short(struct container *container) {
+    enum { LOOK_EVERY_MS = 2 };
+    while (store_is_locked(container)) {
+        if (store_read_init(container).pid > 0) {
+            AUTO_FD int pidfd = kill_init(container);
+            return;
+        }
+        fd_poll(NULL, 0, clock_now_ms() + LOOK_EVERY_MS);
     }
+}
+
+static int lock_for_delete(struct container *container, bool force, struct error *err) {
+    if (force)
+        cut_create_short(container);
     if (!force && !store_read_init(container).committed && store_is_locked(container))
         return error_set(err, EBUSY,
                          "cannot delete container %s while it is being created; use --force",
