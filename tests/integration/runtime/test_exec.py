@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from support import exit_status, run
+from support import EMULATED, exit_status, run
 
 pytestmark = pytest.mark.both_hosts
 
@@ -103,7 +103,7 @@ def test_a_leaked_folder_is_neither_cwd_nor_program(runtime, bundle, container, 
         return run("sh", "-c", '"$@" 7<"$0"', outside.path, *runtime.command, *arguments,
                    check=False)
 
-    for fd in (3, 4, 5, 6, 7, 8, 9, 12):
+    for fd in range(3, 9 if EMULATED else 21):
         place = f"/proc/self/fd/{fd}"
         with_outside_open("exec", "--cwd", place, container.id, "ls").assert_error(place)
         with_outside_open("exec", container.id, f"{place}/program").assert_error(place)

@@ -9,6 +9,7 @@ import pytest
 
 from runtime.mount_helpers import both_kernels  # noqa: F401
 from runtime.mount_helpers import mounts_of, plant_link, refusal
+from support.soak import amount, has_long_form
 
 pytestmark = pytest.mark.usefixtures("both_kernels")
 
@@ -65,6 +66,7 @@ def swapping(first, second):
         thread.join()
 
 
+@has_long_form
 @pytest.mark.parametrize("below", ["", "/missing"], ids=["cve_2021_30465", "cve_2024_45310"])
 def test_a_swapped_destination_stays_inside_the_root(runtime, bundle, outside, below):
     """Each container resolves the changing name 25 times."""
@@ -77,7 +79,7 @@ def test_a_swapped_destination_stays_inside_the_root(runtime, bundle, outside, b
         for _ in range(25):
             bundle.mount("/data", "tmpfs")
     with swapping(bundle.rootfs / "data", bundle.rootfs / "other"):
-        results = [runtime.run(bundle, "true", check=False) for _ in range(10)]
+        results = [runtime.run(bundle, "true", check=False) for _ in range(amount(10, 1000))]
     for result in results:
         assert result.returncode == 0 or "mounts[" in result.stderr
     outside.assert_intact()

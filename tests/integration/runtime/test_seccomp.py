@@ -41,6 +41,7 @@ def test_a_rule_holds_for_an_unprivileged_user(runtime, bundle, name, no_new_pri
 
 
 def test_exec_gets_the_profile_and_needs_both_conditions(runtime, bundle):
+    """CVE-2017-18367"""
     deny(bundle, "getpgid", args=[
         {"index": index, "op": "SCMP_CMP_EQ", "value": 1} for index in (0, 1)])
     container = runtime.launch(bundle, "probe", "pause")

@@ -49,6 +49,8 @@ Markers say where a test runs. An unmarked test runs on the throwaway host alone
     cgroup_v1    wherever there is cgroup v1
     deadline(N)  the test may take N seconds in place of 120
 
+soak.py gives a test a long form, and stepping.py holds a command before a chosen system call.
+
 `--vm-all` in place of `--vm` runs unmarked tests there too. A module of helpers beside the tests is
 imported by its folder: `from runtime.helpers import ...`.
 """
