@@ -1,4 +1,4 @@
-/* A libFuzzer target for configs and the profiles in them. docs/seccomp.md says how to run it. */
+/* A libFuzzer target for configs and the profiles in them. scripts/fuzz runs it. */
 #include "seccomp/compile.h"
 #include "spec/spec.h"
 
