@@ -4,12 +4,16 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 import time
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Callable
 
 from timing import Command, Failure, time_once
+
+Config = dict[str, Any]
 
 TYPICAL_CONFIG = Path(__file__).with_name("data") / "typical.json"
 IMAGE = "busybox:bench"
@@ -40,13 +44,14 @@ class Stage:
     def tarball(self) -> Path:
         return Path(shutil.make_archive(str(self.folder / "image"), "tar", self.rootfs))
 
-    def bundle(self, *args: str) -> Path:
+    def bundle(self, *args: str, edit: Callable[[Config], None] | None = None) -> Path:
         """The typical bundle, running `args`."""
         config = json.loads(TYPICAL_CONFIG.read_text())
         config["root"]["path"] = str(self.rootfs)
         config["process"]["args"] = args
-        path = self.folder / f"bundle-{Path(args[0]).name}"
-        path.mkdir(exist_ok=True)
+        if edit:
+            edit(config)
+        path = Path(tempfile.mkdtemp(prefix="bundle-", dir=self.folder))
         (path / "config.json").write_text(json.dumps(config))
         return path
 
