@@ -2,10 +2,12 @@
 
 #include "base/text.h"
 #include "linux/environment.h"
+#include "linux/id_map.h"
 #include "linux/program.h"
 #include "protocol/prefix.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <unistd.h>
 
 static int add_variables(struct strings *environment, struct strings added, struct arena *arena,
@@ -56,6 +58,29 @@ static const char *choose_directory(const char *usual, const char *wanted, struc
     return wanted[0] == '/' ? wanted : arena_format(arena, "%s/%s", usual, wanted);
 }
 
+/* In a user namespace only some ids exist, and they never change. Without /proc, the switch itself
+ * is left to fail. */
+static int check_account(const struct account *account, struct error *err) {
+    static struct id_mapping mapping;
+    if (mapping.gids.count == 0 && id_mapping_current(&mapping, err) < 0)
+        return 0;
+    bool has_user = id_map_has(&mapping.uids, account->uid);
+    if (has_user && id_map_has(&mapping.gids, account->gid))
+        return 0;
+    const char *kind = has_user ? "group" : "user";
+    uint32_t id = has_user ? account->gid : account->uid;
+    if (id_mapping_is_single(&mapping))
+        return error_set(err, EINVAL,
+                         "cannot run as %s %u: the sandbox has a single id, root; use -u 0, or get "
+                         "subordinate ids (/etc/subuid, /etc/subgid and the uidmap package); see "
+                         "'sandbar doctor'",
+                         kind, id);
+    return error_set(err, EINVAL,
+                     "cannot run as %s %u: the sandbox has only %" PRIu64 " ids; add a range to %s",
+                     kind, id, id_map_size(has_user ? &mapping.gids : &mapping.uids),
+                     has_user ? "/etc/subgid" : "/etc/subuid");
+}
+
 int settings_resolve(int root, const struct job_settings *defaults,
                      const struct job_settings *overrides, bool terminal, struct arena *arena,
                      struct resolved_settings *out, struct error *err) {
@@ -64,8 +89,10 @@ int settings_resolve(int root, const struct job_settings *defaults,
         .switches_user = !text_is_empty(user),
         .directory = choose_directory(defaults->directory, overrides->directory, arena),
     };
-    if ((out->switches_user && account_resolve(root, user, arena, &out->account, err) < 0) ||
-        add_variables(&out->environment, defaults->environment, arena, err) < 0 ||
+    if (out->switches_user && (account_resolve(root, user, arena, &out->account, err) < 0 ||
+                               check_account(&out->account, err) < 0))
+        return -err->code;
+    if (add_variables(&out->environment, defaults->environment, arena, err) < 0 ||
         add_variables(&out->environment, overrides->environment, arena, err) < 0)
         return -err->code;
     complete_environment(root, terminal, arena, out);
