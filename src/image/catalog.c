@@ -121,6 +121,8 @@ int catalog_remove(const struct home *home, const char *reference, bool force, s
     struct image_name name;
     if (image_name_parse(reference, &name, err) == 0 && image_name_is_base(&name))
         return error_set(err, EPERM, "image " IMAGE_BASE " is built in and cannot be removed");
+    if (home_enter(home, err) < 0)
+        return -err->code;
     AUTO_FD int store = image_store_open(home, err);
     if (store < 0 || image_store_lock(store, LOCK_EX, err) < 0)
         return -err->code;

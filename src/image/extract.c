@@ -119,12 +119,13 @@ int extract_archive(const struct extraction *extraction, struct layer_facts *fac
         return error_set(err, ENOMEM, "start to read: %m");
     reader.stream = tar_stream_open(extraction->input, extraction->copy, extraction->size_limit);
     hash_start(&reader.hash);
-    struct tree_writer writer = { .root = extraction->root };
+    struct tree_writer writer = { .root = extraction->root, .rootless = extraction->rootless };
 
     int result = read_members(&reader, &writer, err) ?: tree_writer_finish(&writer, err);
     if (result == 0 && fsync(extraction->copy) < 0)
         result = error_errno(err, "write to the store");
-    *facts = (struct layer_facts){ hash_finish(&reader.hash), reader.size, writer.content_size };
+    *facts = (struct layer_facts){ hash_finish(&reader.hash), reader.size, writer.content_size,
+                                   writer.losses };
     buffer_append(opaque, buffer_text(&writer.opaque), writer.opaque.size);
 
     tree_writer_close(&writer);

@@ -5,6 +5,7 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "image/digest.h"
+#include "linux/id_map.h"
 
 enum { EXTRACT_MEMBERS_MAX = 10 * 1000 * 1000 };
 
@@ -13,12 +14,20 @@ struct extraction {
     int copy; /* receives the input as it came */
     int root; /* an empty folder, open for reading */
     uint64_t size_limit;
+    const struct id_mapping *rootless; /* the ids that there are; NULL for the host's root */
+};
+
+/* How many members came out otherwise than they would for the host's root. */
+struct layer_losses {
+    uint64_t owners;  /* given to root, for want of other ids */
+    uint64_t devices; /* made empty files; those in /dev, which no sandbox sees, do not count */
 };
 
 struct layer_facts {
     struct digest digest;  /* of the uncompressed archive */
     uint64_t archive_size; /* uncompressed */
     uint64_t content_size; /* of the regular files, without their holes */
+    struct layer_losses losses;
 };
 
 /* `opaque` receives the paths of the folders to mark as opaque, each with a NUL after it. */

@@ -3,7 +3,7 @@
  * ~/.local/share. */
 #pragma once
 
-#include "base/error.h"
+#include "linux/subordinate_ids.h"
 
 /* Both folders are closed to other users, since they hold setuid files and
  * devices. */
@@ -21,3 +21,11 @@ int home_open(struct home *home, struct error *err);
 /* Safe on a zeroed home, and after a failed home_open(). */
 void home_close(struct home *home);
 #define AUTO_HOME __attribute__((cleanup(home_close)))
+
+/* Makes this process root over the store's files; call it before making, mounting, reading or
+ * removing a layer. An ordinary user, who must have one thread, moves into a user namespace for
+ * good. A store that was made with ids that the user no longer has is ESTALE. For the host's root,
+ * and from the second call on, it does nothing. A process enters one store only. */
+int home_enter(const struct home *home, struct error *err);
+/* After home_enter(): the ids of the user namespace, or NULL for the host's root. */
+const struct subordinate_ids *home_rootless_ids(void);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/install.h"
+#include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "image/helper.h"
@@ -33,6 +34,22 @@ static bool is_repeated_above(const struct image_description *description, size_
     return false;
 }
 
+static void warn_if_flattened(int store, const struct image_description *description,
+                              const struct digest *id) {
+    const struct subordinate_ids *ids = home_rootless_ids();
+    if (!ids || id_mapping_is_single(&ids->mapping))
+        return;
+    FOR_EACH(layer, description->layers) {
+        AUTO_FREE char *path = xformat(STORE_LAYERS "/%s/" LAYER_FLATTENED, layer->hex);
+        if (faccessat(store, path, F_OK, 0) == 0) {
+            log_warning("image %.*s was imported with a single id, so all its files belong to "
+                        "root; to get its owners, remove it with 'sandbar rmi' and import it again",
+                        DIGEST_SHORT_DIGITS, id->hex);
+            return;
+        }
+    }
+}
+
 static int use_stored(const struct home *home, const struct digest *id, struct image *image,
                       struct error *err) {
     struct arena *arena = &image->arena;
@@ -41,6 +58,7 @@ static int use_stored(const struct home *home, const struct digest *id, struct i
         return -err->code;
     image->id = arena_format(arena, DIGEST_PREFIX "%s", id->hex);
     image->config = description.config;
+    warn_if_flattened(image->lock, &description, id);
     for (size_t i = description.layers.count; i-- > 0;)
         if (!is_repeated_above(&description, i))
             *LIST_ADD(arena, image->layers) =

@@ -103,7 +103,7 @@ static int commit(const struct home *home, int store, const struct staged_layer 
 
 int image_import(const struct home *home, const struct import *import, struct digest *id,
                  struct error *err) {
-    AUTO_FD int store = image_store_open(home, err);
+    AUTO_FD int store = home_enter(home, err) ?: image_store_open(home, err);
     if (store < 0)
         return store;
     staging_sweep(store); /* the space may be needed */
@@ -115,6 +115,8 @@ int image_import(const struct home *home, const struct import *import, struct di
         *id = hash_of(config.data, config.size);
         result = commit(home, store, &layer, &config, &import->name, err);
     }
+    if (result == 0)
+        layer_warn_of_losses(&layer.facts.losses);
     staging_close(&layer.staging);
     staging_sweep(store);
     return result;
@@ -134,7 +136,7 @@ int image_import_base(const struct home *home, const char *folder, struct error 
     AUTO_FREE char *config_path = xformat("%s/" BASE_CONFIG_FILE, folder);
     AUTO_FREE char *archive_path = xformat("%s/" BASE_ARCHIVE_FILE, folder);
     AUTO_BUFFER struct buffer config = { 0 };
-    AUTO_FD int store = image_store_open(home, err);
+    AUTO_FD int store = home_enter(home, err) ?: image_store_open(home, err);
     if (store < 0 || file_read(AT_FDCWD, config_path, IMAGE_CONFIG_SIZE_MAX, &config, err) < 0)
         return -err->code;
     AUTO_FD int input = open(archive_path, O_RDONLY | O_CLOEXEC);

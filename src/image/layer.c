@@ -1,13 +1,18 @@
 #include "image/layer.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/scope.h"
 #include "image/unpack.h"
 #include "json/write.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 static int write_facts(const struct staged_layer *layer, struct error *err) {
+    if (layer->facts.losses.owners &&
+        file_replace_durably(layer->staging.fd, LAYER_FLATTENED, "", 0, 0600, err) < 0)
+        return -err->code;
     AUTO_BUFFER struct buffer text = { 0 };
     struct json_writer writer = json_writer_open(&text, JSON_INDENTED);
     json_begin_object(&writer, NULL);
@@ -33,4 +38,17 @@ int layer_commit(int store, const struct staged_layer *layer, struct error *err)
         errno != EEXIST)
         return error_errno(err, "write %s to the store", path);
     return 0;
+}
+
+void layer_warn_of_losses(const struct layer_losses *losses) {
+    const struct subordinate_ids *ids = home_rootless_ids();
+    if (losses->owners)
+        log_warning("this user has a single id, so owners are flattened: %" PRIu64
+                    " of the archive's members now belong to root%s%s",
+                    losses->owners, ids && ids->lack.code ? "; to keep them: " : "",
+                    ids && ids->lack.code ? ids->lack.text : "");
+    if (losses->devices)
+        log_warning("only root can make devices, so empty files stand in for the archive's %" PRIu64
+                    " outside /dev",
+                    losses->devices);
 }

@@ -9,9 +9,11 @@ struct staged_layer {
     struct layer_facts facts;
 };
 
-/* Needs no lock. Whatever the outcome, staging_close() follows. */
+/* Needs home_enter(), and no lock. Whatever the outcome, staging_close() follows. */
 int layer_stage(const struct home *home, int store, int input, uint64_t size_limit,
                 struct staged_layer *layer, struct error *err);
 /* Needs the exclusive lock, which must last until a named image has the layer. If the store has the
  * layer already, that one stays. */
 int layer_commit(int store, const struct staged_layer *layer, struct error *err);
+
+void layer_warn_of_losses(const struct layer_losses *losses);

@@ -19,6 +19,7 @@ enum { STORE_VERSION = 1 };
 #define LAYER_ROOT "root"
 #define LAYER_ARCHIVE "archive"
 #define LAYER_FACTS "layer.json"
+#define LAYER_FLATTENED "flattened"
 
 /* In a sandbox's folder. */
 #define SANDBOX_IMAGE_LINK "image"

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "image/owners.h"
 #include "linux/root_path.h"
 
 #include <sys/stat.h>
@@ -170,13 +171,24 @@ static int add_symlink(struct tree_writer *writer, const struct member *member, 
     return set_metadata_by_name(writer->parent, member, err);
 }
 
+static bool is_in_dev(const char *parent) {
+    const char *rest = text_after(parent, "/dev");
+    return rest && (*rest == '\0' || *rest == '/');
+}
+
 static int add_node(struct tree_writer *writer, const struct member *member, struct error *err) {
     mode_t type = archive_entry_filetype(member->entry);
     dev_t device = archive_entry_rdev(member->entry);
     if (type == AE_IFCHR && device == 0) /* overlayfs would take it for a whiteout */
         return 0;
-    if (mknodat(writer->parent, member->path.name, type | 0600, device) < 0)
+    if (mknodat(writer->parent, member->path.name, type | 0600, device) == 0)
+        return set_metadata_by_name(writer->parent, member, err);
+    if (errno != EPERM || !writer->rootless || type == AE_IFIFO)
         return error_errno(err, "create");
+    /* An empty file stands in: it hides what lower layers have there, and takes hard links. */
+    if (mknodat(writer->parent, member->path.name, S_IFREG | 0600, 0) < 0)
+        return error_errno(err, "create");
+    writer->losses.devices += !is_in_dev(member->path.parent);
     return set_metadata_by_name(writer->parent, member, err);
 }
 
@@ -273,7 +285,8 @@ int tree_writer_add(struct tree_writer *writer, struct archive *archive,
         return archive_entry_filetype(entry) == AE_IFDIR
                    ? 0
                    : error_set(err, EINVAL, "the image's root must be a folder");
-    if (enter_parent(writer, member.path.parent, err) < 0)
+    if ((writer->rootless && owners_fit(writer->rootless, entry, &writer->losses, err) < 0) ||
+        enter_parent(writer, member.path.parent, err) < 0)
         return -err->code;
     int result = add(writer, &member, err);
     return result == -EEXIST ? replace(writer, &member, err) : result;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "image/extract.h"
 #include "image/member_path.h"
 
 #include <archive.h>
@@ -12,10 +13,12 @@
 
 enum { TREE_FILES_SYNCED_SINGLY = 16 };
 
-/* Set `root`, and zero the rest. */
+/* Set `root` and `rootless`, and zero the rest. */
 struct tree_writer {
     int root;
+    const struct id_mapping *rootless; /* as in struct extraction */
     uint64_t content_size;
+    struct layer_losses losses;
     /* The folders that hide what lower layers have in them, each with a NUL after it. Marking them
      * takes a privilege that a parser should not have. */
     struct buffer opaque;

@@ -26,6 +26,8 @@ struct report {
 };
 
 static int enter_folder(const char *path, struct error *err) {
+    /* With no flag for access times, they stay as they are: a user namespace may not change them.
+     */
     unsigned long inert = MS_NODEV | MS_NOSUID | MS_NOEXEC;
     if (mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) < 0 ||
         mount(path, path, NULL, MS_BIND, NULL) < 0 ||
@@ -65,7 +67,8 @@ static int fill(int input, uint64_t size_limit, struct layer_facts *facts, struc
     AUTO_FD int copy = open(LAYER_ARCHIVE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (copy < 0)
         return error_errno(err, "write to the store");
-    struct extraction extraction = { input, copy, root, size_limit };
+    const struct subordinate_ids *ids = home_rootless_ids();
+    struct extraction extraction = { input, copy, root, size_limit, ids ? &ids->mapping : NULL };
     return extract_archive(&extraction, facts, opaque, err);
 }
 
@@ -113,6 +116,7 @@ static int mark_opaque_folders(const char *path, struct buffer *list, struct err
     AUTO_FD int root = open(root_path, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (root < 0)
         return error_errno(err, "open %s", root_path);
+    const char *mark = home_rootless_ids() ? "user.overlay.opaque" : "trusted.overlay.opaque";
     const char *start = buffer_text(list);
     for (const char *name = start; name < start + list->size; name += strlen(name) + 1) {
         AUTO_FD int folder = root_open(root, name, O_RDONLY | O_DIRECTORY, err);
@@ -120,7 +124,7 @@ static int mark_opaque_folders(const char *path, struct buffer *list, struct err
             continue;
         if (folder < 0)
             return folder;
-        if (fsetxattr(folder, "trusted.overlay.opaque", "y", 1, 0) < 0)
+        if (fsetxattr(folder, mark, "y", 1, 0) < 0)
             return error_errno(err, "mark %s as opaque", name);
     }
     return 0;
@@ -139,8 +143,7 @@ int unpack_confined(int input, const char *path, uint64_t size_limit, struct lay
     }
     close(ends[1]);
     if (child < 0)
-        return error_set(err, -child, "make the unpacker's namespaces%s: %m",
-                         child == -EPERM ? " (this needs root)" : "");
+        return error_set(err, -child, "make the unpacker's namespaces: %m");
     AUTO_BUFFER struct buffer output = { 0 };
     if (collect(child, reports, &output, err) < 0 || take_report(&output, facts, err) < 0)
         return -err->code;

@@ -11,6 +11,7 @@
 #include "sandbox/confinement.h"
 #include "sandbox/etc_files.h"
 #include "sandbox/overlay.h"
+#include "sandbox/rootless.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -70,7 +71,7 @@ static int create_container(const struct sandbox *sandbox, struct strings image_
         .fds = fds,
         .fd_count = COUNT_OF(fds),
     };
-    const struct create_options options = {
+    struct create_options options = {
         .root = sandbox_container_root(sandbox->home, arena),
         .id = sandbox->name,
         .bundle = sandbox_path(sandbox, "", arena),
@@ -78,6 +79,8 @@ static int create_container(const struct sandbox *sandbox, struct strings image_
         .start = true,
         .embedding = &embedding,
     };
+    if (rootless_adapt(&sandbox->config, arena, &options, err) < 0)
+        return -err->code;
     return container_create(&options, &boot->container, &boot->supervisor, err);
 }
 

@@ -157,8 +157,7 @@ static void add_namespaces(const struct sandbox_config *config, struct arena *ar
         return;
     LIST_ADD(arena, platform->namespaces)->type = CLONE_NEWNET;
     /* As under Docker: ping works without NET_RAW, and any user can listen on any port. */
-    *LIST_ADD(arena, platform->sysctl) =
-        (struct string_pair){ "net.ipv4.ping_group_range", "0 2147483647" };
+    *LIST_ADD(arena, platform->sysctl) = (struct string_pair){ SYSCTL_PING_GROUPS, "0 2147483647" };
     *LIST_ADD(arena, platform->sysctl) =
         (struct string_pair){ "net.ipv4.ip_unprivileged_port_start", "0" };
 }

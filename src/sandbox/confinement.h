@@ -4,6 +4,8 @@
 #include "sandbox/store.h"
 #include "spec/spec.h"
 
+#define SYSCTL_PING_GROUPS "net.ipv4.ping_group_range"
+
 /* What the spec refers to on the host. */
 struct confinement_sources {
     const char *root;         /* where the overlay will be mounted */

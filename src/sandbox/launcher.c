@@ -71,10 +71,8 @@ static void reap_monitor(struct launcher *launcher) {
 
 int launcher_start(const struct home *home, const struct sandbox_config *wanted,
                    struct launcher *launcher, struct error *err) {
-    if (geteuid() != 0)
-        return error_set(err, EPERM, "only root can start a sandbox; try sudo");
     AUTO_IMAGE struct image image = { 0 };
-    if (sandbox_config_check(wanted, err) < 0 ||
+    if (sandbox_config_check(wanted, err) < 0 || home_enter(home, err) < 0 ||
         image_resolve(home, wanted->image, &image, err) < 0 ||
         claim(home, wanted, &launcher->sandbox, err) < 0)
         return -err->code;

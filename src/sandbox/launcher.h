@@ -1,5 +1,6 @@
 /* launcher.h: makes a sandbox and starts it. The caller is single-threaded, and the monitor is its
- * child: one that lives on after launcher_close() has to reap it. */
+ * child: one that lives on after launcher_close() has to reap it. An ordinary user ends up in a
+ * user namespace: see home_enter(). */
 #pragma once
 
 #include "sandbox/store.h"

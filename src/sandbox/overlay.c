@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <sys/vfs.h>
 
 /* Running sandboxes have it mounted, so other contents need another name. */
@@ -57,6 +58,25 @@ static int ensure_scaffold(const struct sandbox *sandbox, struct error *err) {
     return error_errno(err, "make %s/" SCAFFOLD, sandbox->home->path);
 }
 
+/* overlayfs cannot copy up a folder whose owner has no id in the user namespace, so nothing could
+ * be written in it. The ones that are open to all get a twin in the upper layer. */
+static int reopen_foreign_folders(const struct sandbox *sandbox, const char *image,
+                                  struct error *err) {
+    for (size_t i = 0; i < COUNT_OF(scaffold_entries); i++) {
+        const struct scaffold_entry *entry = &scaffold_entries[i];
+        if (!(entry->mode & S_IWOTH))
+            continue;
+        AUTO_FREE char *lower = xformat("%s/%s", image, entry->path);
+        AUTO_FREE char *upper = xformat(SANDBOX_UPPER "/%s", entry->path);
+        struct stat status;
+        if (lstat(lower, &status) == 0 && status.st_mode == entry->mode &&
+            (status.st_uid != 0 || status.st_gid != 0) &&
+            make_entry(sandbox->dir, upper, entry->mode, err) < 0)
+            return -err->code;
+    }
+    return 0;
+}
+
 int overlay_prepare(const struct sandbox *sandbox, struct strings image_layers, struct arena *arena,
                     struct overlay *out, struct error *err) {
     *out = (struct overlay){
@@ -79,7 +99,13 @@ int overlay_prepare(const struct sandbox *sandbox, struct strings image_layers, 
         return -err->code;
     if (mkdirat(sandbox->dir, SANDBOX_WORK, 0700) < 0)
         return error_errno(err, "make %s", out->work);
-    return 0;
+    const char *image = sandbox->config.image_id;
+    return home_rootless_ids() && *image == '/' ? reopen_foreign_folders(sandbox, image, err) : 0;
+}
+
+static bool kernel_has_user_overlays(void) {
+    struct utsname system;
+    return uname(&system) < 0 || strverscmp(system.release, "5.11") >= 0;
 }
 
 static int explain_refusal(const struct overlay *overlay, int upper, int code, struct error *err) {
@@ -100,6 +126,10 @@ static int explain_refusal(const struct overlay *overlay, int upper, int code, s
                          "the store is on %s, which cannot hold an overlay's upper layer; set "
                          "SANDBAR_HOME to a folder on ext4, XFS, Btrfs or tmpfs",
                          kind);
+    if ((code == EPERM || code == EINVAL) && home_rootless_ids() && !kernel_has_user_overlays())
+        return error_set(err, code,
+                         "an ordinary user needs Linux 5.11 or later to mount an overlay; "
+                         "use a newer kernel, or run sandbar as root");
     if (code == ENODEV)
         return error_set(err, code, "this kernel has no overlayfs; try 'modprobe overlay'");
     return error_set(err, code,
@@ -123,8 +153,9 @@ int overlay_mount(void *context, struct error *err) {
     AUTO_FREE char *options =
         xformat("lowerdir=%s,upperdir=/proc/self/fd/%d,"
                 "workdir=/proc/self/fd/%d,index=off,metacopy=off,"
-                "redirect_dir=off%s",
-                lower.option, upper, work, overlay->disposable ? ",volatile" : "");
+                "%s%s",
+                lower.option, upper, work, home_rootless_ids() ? "userxattr" : "redirect_dir=off",
+                overlay->disposable ? ",volatile" : "");
     if (mount("overlay", overlay->mount_point, "overlay", MS_NODEV, options) < 0)
         return explain_refusal(overlay, upper, errno, err);
     return 0;

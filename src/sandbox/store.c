@@ -113,7 +113,7 @@ static int delete_container(const struct sandbox *sandbox, struct error *err) {
 }
 
 int sandbox_erase(const struct sandbox *sandbox, struct error *err) {
-    if (delete_container(sandbox, err) < 0)
+    if (delete_container(sandbox, err) < 0 || home_enter(sandbox->home, err) < 0)
         return -err->code;
     if (unlinkat(sandbox->dir, CONFIG_FILE, 0) < 0 && errno != ENOENT)
         return error_errno(err, "remove sandbox %s", sandbox->name);

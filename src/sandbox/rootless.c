@@ -1,0 +1,95 @@
+#include "sandbox/rootless.h"
+
+#include "base/text.h"
+#include "cgroup/delegation.h"
+#include "image/home.h"
+#include "sandbox/confinement.h"
+
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+enum { TERMINAL_GROUP = 5, MEMORY_DEVICES = 1 };
+
+/* With the host's network, /sys is the host's own, and these are mounted in it. */
+static const char *const host_sys_mounts[] = {
+    "/sys/fs/bpf",       "/sys/fs/fuse/connections", "/sys/fs/pstore",
+    "/sys/fs/resctrl",   "/sys/fs/selinux",          "/sys/kernel/config",
+    "/sys/kernel/debug", "/sys/kernel/security",     "/sys/kernel/tracing",
+};
+
+/* null, zero, full, random or urandom. */
+static bool is_harmless_device(const char *path) {
+    struct stat status;
+    if (stat(path, &status) < 0 || !S_ISCHR(status.st_mode) ||
+        major(status.st_rdev) != MEMORY_DEVICES)
+        return false;
+    unsigned number = minor(status.st_rdev);
+    return number == 3 || number == 5 || (number >= 7 && number <= 9);
+}
+
+static void adapt_mounts(const struct id_mapping *mapping, struct arena *arena,
+                         struct oci_spec *spec) {
+    FOR_EACH(mount, spec->mounts) {
+        /* There are no device rules without root, so the mount itself refuses. */
+        if (text_equal(mount->type, "bind") && !is_harmless_device(mount->source))
+            *LIST_ADD(arena, mount->options) = "rnodev";
+        if (!text_equal(mount->type, "devpts") || id_map_has(&mapping->gids, TERMINAL_GROUP))
+            continue;
+        FOR_EACH(option, mount->options)
+            if (text_after(*option, "gid="))
+                *option = "gid=0";
+    }
+}
+
+/* Both ends must be mapped, and in that order on the host too. */
+static const char *ping_groups(const struct id_map *gids, struct arena *arena) {
+    const struct id_range *first = gids->items, *highest = first;
+    FOR_EACH(range, *gids)
+        if (range->outside > highest->outside && range->inside > first->inside)
+            highest = range;
+    uint32_t last = MIN(highest->inside + (highest->count - 1), INT32_MAX);
+    return arena_format(arena, "%u %u", first->inside, last);
+}
+
+static uid_t uid_of_root(const struct id_map *uids) {
+    FOR_EACH(range, *uids)
+        if (range->inside == 0)
+            return range->outside;
+    return 0;
+}
+
+static int choose_cgroup(const struct sandbox_config *config, uid_t user, struct arena *arena,
+                         struct create_options *options, struct error *err) {
+    const struct sandbox_limits *limits = &config->limits;
+    unsigned wanted = (limits->memory ? DELEGATED_MEMORY : 0) |
+                      (limits->nano_cpus ? DELEGATED_CPU : 0) | (limits->pids ? DELEGATED_PIDS : 0);
+    options->cgroup_manager = CGROUP_MANAGER_DISABLED; /* the pid namespace holds the processes */
+    if (!wanted)
+        return 0;
+    int delegation = delegation_find(wanted, user, err);
+    if (delegation < 0 || (delegation == DELEGATION_CROWDED && delegation_make_room(err) < 0))
+        return error_set(err, err->code, "the limits cannot be set: %s; see 'sandbar doctor'",
+                         err->text);
+    bool by_systemd = delegation == DELEGATION_SYSTEMD;
+    options->cgroup_manager = by_systemd ? CGROUP_MANAGER_SYSTEMD : CGROUP_MANAGER_CGROUPFS;
+    options->spec->platform.cgroups_path =
+        arena_format(arena, "%s%s", by_systemd ? "user.slice:sandbar:" : "sandbar-", config->id);
+    return 0;
+}
+
+int rootless_adapt(const struct sandbox_config *config, struct arena *arena,
+                   struct create_options *options, struct error *err) {
+    const struct subordinate_ids *ids = home_rootless_ids();
+    if (!ids)
+        return 0;
+    struct oci_linux *platform = &options->spec->platform;
+    options->rootless = true;
+    adapt_mounts(&ids->mapping, arena, options->spec);
+    FOR_EACH(sysctl, platform->sysctl)
+        if (text_equal(sysctl->key, SYSCTL_PING_GROUPS))
+            sysctl->value = ping_groups(&ids->mapping.gids, arena);
+    for (size_t i = 0; config->network == SANDBOX_NETWORK_HOST && i < COUNT_OF(host_sys_mounts);
+         i++)
+        *LIST_ADD(arena, platform->masked_paths) = host_sys_mounts[i];
+    return choose_cgroup(config, uid_of_root(&ids->mapping.uids), arena, options, err);
+}

@@ -1,0 +1,81 @@
+"""An ordinary user's limits, which need a delegated cgroup."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import CGROUP_V2, cgroup_folder, is_alive, run, wait_until
+
+LIMITS = ["-m", "64m", "--cpus", "0.5", "--pids-limit", "20"]
+FILES = {"memory.max": "67108864", "cpu.max": "50000 100000", "pids.max": "20"} if CGROUP_V2 \
+    else {"memory.limit_in_bytes": "67108864", "cpu.cfs_quota_us": "50000", "pids.max": "20"}
+
+
+def state(sandbar, name):
+    return sandbar("inspect", name).json()[0]["State"]
+
+
+def limits_of(pid):
+    return {file: (cgroup_folder(pid, file.split(".")[0]) / file).read_text().strip()
+            for file in FILES}
+
+
+def assert_limits_hold_and_go(user, images):
+    sandbar = user.sandbar
+    name = sandbar.up(*LIMITS, image=images.busybox.folder)
+    running = state(sandbar, name)
+    folder = cgroup_folder(running["Pid"], "pids")
+    assert limits_of(running["Pid"]) == FILES
+    assert sandbar.exec(name, "probe", "fork", "50").stdout == "18\n"
+    assert "Read-only" in sandbar.exec(
+        name, "sh", "-c", "for f in $(find /sys/fs/cgroup -name pids.max); do echo 99 >$f; done",
+        check=False).stderr
+    os.kill(running["MonitorPid"], signal.SIGKILL)
+    wait_until(lambda: not is_alive(running["Pid"]))
+    sandbar("rm", name)
+    assert not folder.exists()
+    sandbar.run("probe", "allocate", "64", image=images.busybox.folder, flags=["-m", "16m"],
+                check=False).assert_error("out of memory", status=137)
+    return folder
+
+
+@pytest.mark.both_hosts
+def test_a_limit_that_cannot_be_had_is_an_error(user):
+    for flags in zip(LIMITS[::2], LIMITS[1::2]):
+        user.sandbar("run", *flags, "base", "echo", "ran", check=False) \
+            .assert_error("delegated", "sandbar doctor", status=125)
+    assert user.sandbar.entries() == []
+
+
+@pytest.mark.both_hosts
+def test_limits_through_the_callers_own_cgroup(user, images):
+    if CGROUP_V2:
+        given = [Path("/sys/fs/cgroup/given")]
+        Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+cpu +memory +pids")
+    else:
+        given = [cgroup_folder(os.getpid(), name) / "given" for name in ("memory", "cpu", "pids")]
+    for folder in given:
+        folder.mkdir()
+    run("chown", "-R", user.uid, *given)
+
+    def enter_as_user():
+        for folder in given:
+            (folder / "cgroup.procs").write_text("0")
+        os.setgroups([])
+        os.setgid(user.gid)
+        os.setuid(user.uid)
+
+    usual = user.sandbar.options
+    user.sandbar.options = {"preexec_fn": enter_as_user}
+    try:
+        user.sandbar.run("true", flags=LIMITS)
+        if CGROUP_V2:  # where a shell would be by now
+            given[0] /= "callers"
+        assert "given" in assert_limits_hold_and_go(user, images).parts
+    finally:
+        user.sandbar.options = usual
+        user.sandbar.remove_all()
+        for folder in given + ([given[0].parent] if CGROUP_V2 else []):
+            wait_until(lambda: run("rmdir", folder, check=False).returncode == 0)
