@@ -73,7 +73,7 @@ static int await_exit(const struct subprocess *subprocess, int pidfd, int *pipe,
                       struct buffer *printed, struct error *err) {
     int64_t deadline =
         subprocess->timeout_ms > 0 ? clock_now_ms() + subprocess->timeout_ms : NO_DEADLINE;
-    AUTO_FD int interruptions = watch_interruptions();
+    AUTO_FD int interruptions = subprocess->ignores_signals ? -1 : watch_interruptions();
     for (;;) {
         struct pollfd watched[] = {
             { pidfd, POLLIN, 0 },

@@ -12,8 +12,9 @@ struct subprocess {
     const char *const *envp; /* NULL for the caller's */
     const char *folder;      /* NULL for the caller's */
     const struct buffer *input;
-    int64_t timeout_ms; /* 0 for none */
-    const int *cancel;  /* if not NULL, a descriptor that ends the wait by becoming readable */
+    int64_t timeout_ms;   /* 0 for none */
+    const int *cancel;    /* if not NULL, a descriptor that ends the wait by becoming readable */
+    bool ignores_signals; /* for cleaning up while the signal that called for it is pending */
     /* If not NULL, receives standard output, up to SUBPROCESS_OUTPUT_MAX. */
     struct buffer *output;
 };
