@@ -51,6 +51,7 @@ include src/cmd/net/local.am
 include src/cmd/runtime/local.am
 include src/cmd/sandbar/local.am
 include src/cmd/supervisor/local.am
+include src/cmd/systemd/local.am
 include rootfs/local.am
 include tests/local.am
 

@@ -15,6 +15,7 @@ PKG_CHECK_MODULES([SECCOMP], [libseccomp >= 2.5])
 PKG_CHECK_MODULES([CAP], [libcap])
 PKG_CHECK_MODULES([MNL], [libmnl])
 PKG_CHECK_MODULES([ARCHIVE], [libarchive nettle zlib])
+PKG_CHECK_MODULES([SYSTEMD], [libsystemd >= 245])
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
 

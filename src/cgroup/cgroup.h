@@ -10,6 +10,9 @@ struct cgroup;
 
 enum cgroup_manager { CGROUP_MANAGER_CGROUPFS, CGROUP_MANAGER_SYSTEMD, CGROUP_MANAGER_DISABLED };
 
+/* Whether CGROUP_MANAGER_SYSTEMD can give this user a cgroup. A few calls of stat(). */
+bool cgroup_systemd_available(bool rootless);
+
 /* Chooses the place, from linux.cgroupsPath or else from `id`, and changes nothing. `rootless`
  * lets a container with no limits go without a cgroup when it may not make one. */
 int cgroup_plan(const struct oci_spec *spec, const char *id, enum cgroup_manager manager,
@@ -21,9 +24,9 @@ void cgroup_free(struct cgroup *cgroup);
 
 /* Makes the cgroup, and sets the spec's limits and its device rules followed by the default
  * ones. A cgroup that is frozen or holds processes is EBUSY, and belongs to someone else: do not
- * destroy it. */
+ * destroy it. With systemd all this waits for cgroup_admit(), since a scope needs a process. */
 int cgroup_create(struct cgroup *cgroup, const struct oci_spec *spec, struct error *err);
-/* Sets the limits that are present, and leaves the others. */
+/* Sets the limits that are present, and leaves the others. After a failure all are as before. */
 int cgroup_update(struct cgroup *cgroup, const struct oci_resources *resources, struct error *err);
 
 /* Open descriptors through which a child joins by itself: moving another process waits for an
@@ -33,6 +36,9 @@ struct cgroup_entry {
     int clone_fd; /* the v2 folder, for CLONE_INTO_CGROUP, or -1 */
     int fds[CGROUP_HIERARCHY_MAX];
     size_t count;
+    /* If not NULL, there are no descriptors: the child waits, and its parent calls cgroup_admit()
+     * to have systemd move it to this place below the container's cgroup. */
+    char *admission;
 };
 /* `sub` is NULL, or exec's --cgroup. `peer` is 0, or a process whose cgroup serves when the
  * container has handed its own to child cgroups. */
@@ -40,6 +46,9 @@ int cgroup_entry_open(const struct cgroup *cgroup, const char *sub, pid_t peer,
                       struct cgroup_entry *out, struct error *err);
 /* Moves the single-threaded caller. `cloned_into` says that it was born in `clone_fd`. */
 int cgroup_entry_join(const struct cgroup_entry *entry, bool cloned_into, struct error *err);
+/* `spec` is that of cgroup_create(), for the first process, and NULL for later ones. */
+int cgroup_admit(struct cgroup *cgroup, const struct cgroup_entry *entry,
+                 const struct oci_spec *spec, pid_t pid, struct error *err);
 void cgroup_entry_close(struct cgroup_entry *entry);
 
 /* Where the cgroup is on the host, for a mount of type "cgroup". */
@@ -65,7 +74,7 @@ int cgroup_pids(const struct cgroup *cgroup, struct arena *arena, struct pid_lis
                 struct error *err);
 /* No process escapes by forking. SIGKILL also thaws. */
 int cgroup_signal_all(const struct cgroup *cgroup, int signal, struct error *err);
-/* Kills what is left, waits for it for a bounded time, and removes the cgroup. */
+/* Kills what is left, waits for it for a bounded time, and removes the cgroup and its unit. */
 int cgroup_destroy(struct cgroup *cgroup, struct error *err);
 
 /* How many processes the memory limit has killed; 0 if that is unknown. */

@@ -1,4 +1,5 @@
-/* Making a planned cgroup, and changing its limits later. */
+/* Making a planned cgroup. */
+#include "base/log.h"
 #include "cgroup/devices.h"
 #include "cgroup/internal.h"
 
@@ -65,9 +66,11 @@ static int make_folders(struct cgroup *cgroup, struct error *err) {
     return 0;
 }
 
-static int configure(const struct cgroup *cgroup, const struct oci_spec *spec, struct error *err) {
+static int configure(const struct cgroup *cgroup, const struct oci_spec *spec,
+                     struct cgroup_settings *written, struct error *err) {
     bool fresh = true;
     FOR_EACH(folder, cgroup->folders) {
+        log_debug("cgroup %s", folder->path);
         fresh = fresh && folder->made > 0;
         if (cgroup->v2 && cgroup_enable_controllers(folder, err) < 0)
             return -err->code;
@@ -76,25 +79,64 @@ static int configure(const struct cgroup *cgroup, const struct oci_spec *spec, s
             return -err->code;
     }
     const struct oci_resources *resources = &spec->platform.resources;
-    if (cgroup_set_devices(cgroup, spec, resources, fresh, err) < 0)
+    if (cgroup_set_devices(cgroup, spec, resources, fresh, err) < 0 ||
+        cgroup_set_limits(cgroup, resources, fresh, written, err) < 0)
         return -err->code;
-    return cgroup_set_limits(cgroup, resources, fresh, err);
+    return cgroup_hand_over(cgroup, spec, err);
 }
 
 int cgroup_create(struct cgroup *cgroup, const struct oci_spec *spec, struct error *err) {
+    if (cgroup->awaits_unit)
+        return 0;
     if (make_folders(cgroup, err) < 0)
         return -err->code;
-    if (configure(cgroup, spec, err) == 0)
+    if (configure(cgroup, spec, NULL, err) == 0)
         return 0;
     if (err->code == EBUSY) /* the kernel's word for some limits; ours for another's cgroup */
         err->code = EINVAL;
     return -err->code;
 }
 
-int cgroup_update(struct cgroup *cgroup, const struct oci_resources *resources, struct error *err) {
-    if (cgroup_is_used(cgroup) && !cgroup_is_ours(cgroup))
-        return error_set(err, ENOENT, "the container's cgroup is gone");
-    if (cgroup_set_limits(cgroup, resources, false, err) < 0)
+/* systemd has made the folders in the hierarchies that it manages. */
+static int adopt_folders(struct cgroup *cgroup, struct error *err) {
+    FOR_EACH(folder, cgroup->folders) {
+        if (folder->controllers && make_folder(folder, err) < 0)
+            return -err->code;
+        if (!folder->controllers && access(folder->path, F_OK) < 0)
+            return error_errno(err, "systemd unit %s: cgroup %s", cgroup->unit.name, folder->path);
+    }
+    return cgroup_lock(cgroup, err) < 0 ? -err->code : cgroup_set_mark(cgroup, err);
+}
+
+static int move_in(const struct cgroup *cgroup, pid_t pid, struct error *err) {
+    AUTO_FREE char *text = xformat("%d", pid);
+    FOR_EACH(folder, cgroup->folders)
+        if ((folder->controllers || unit_is_slice(cgroup->unit.name)) &&
+            cgroup_write(folder->path, "cgroup.procs", text, err) < 0)
+            return -err->code;
+    return 0;
+}
+
+/* The files are written as with cgroupfs: systemd knows only some, and reports no refusal. */
+static int create_unit(struct cgroup *cgroup, const struct oci_spec *spec, pid_t pid,
+                       struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct cgroup_settings written = cgroup_settings_for(cgroup, false, &arena);
+    /* Which file takes the weight, and so on what scale, shows only now. */
+    bool has_io_weight = spec->platform.resources.block_io.weight.value != 0;
+    if (unit_start(cgroup, spec, pid, err) < 0 || adopt_folders(cgroup, err) < 0 ||
+        configure(cgroup, spec, has_io_weight ? &written : NULL, err) < 0 ||
+        (has_io_weight && unit_update(cgroup, &written, NULL, err) < 0))
         return -err->code;
-    return resources->devices.count ? cgroup_set_devices(cgroup, NULL, resources, false, err) : 0;
+    cgroup->awaits_unit = false;
+    drop_fd(&cgroup->lock); /* the unit's name keeps others away */
+    return move_in(cgroup, pid, err);
+}
+
+int cgroup_admit(struct cgroup *cgroup, const struct cgroup_entry *entry,
+                 const struct oci_spec *spec, pid_t pid, struct error *err) {
+    if (!entry->admission || (spec && !cgroup->awaits_unit))
+        return error_set(err, EPROTO, "the process is in its cgroup already");
+    return spec ? create_unit(cgroup, spec, pid, err)
+                : unit_attach(cgroup, entry->admission, pid, err);
 }

@@ -79,7 +79,7 @@ static int remove_folder(const struct cgroup *cgroup, const struct cgroup_folder
     return 0;
 }
 
-int cgroup_destroy(struct cgroup *cgroup, struct error *err) {
+static int remove_folders(struct cgroup *cgroup, struct error *err) {
     const struct cgroup_folder *last = cgroup_main_folder(cgroup);
     if (!last)
         return 0;
@@ -98,4 +98,14 @@ int cgroup_destroy(struct cgroup *cgroup, struct error *err) {
     int result = remove_folder(cgroup, last, deadline, err);
     drop_fd(&cgroup->lock);
     return result;
+}
+
+/* Killing comes first: systemd would begin with SIGTERM, and wait. With no mark of ours, a v2
+ * folder is systemd's alone to remove. */
+int cgroup_destroy(struct cgroup *cgroup, struct error *err) {
+    if (!cgroup->unit.name)
+        return remove_folders(cgroup, err);
+    if ((!cgroup->v2 || cgroup_is_ours(cgroup)) && remove_folders(cgroup, err) < 0)
+        return -err->code;
+    return unit_stop(cgroup, err);
 }

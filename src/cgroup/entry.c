@@ -19,14 +19,19 @@ static void append_peer_steps(const struct cgroup_folder *folder, pid_t peer, st
     }
 }
 
-static int open_folder(const struct cgroup_folder *folder, const char *sub, pid_t peer,
-                       struct cgroup_entry *entry, struct error *err) {
+static int open_folder(const struct cgroup *cgroup, const struct cgroup_folder *folder,
+                       const char *sub, pid_t peer, struct cgroup_entry *entry, struct error *err) {
     AUTO_BUFFER struct buffer path = { 0 };
     buffer_append_text(&path, folder->path);
     if (sub && cgroup_path_append(&path, sub, err) < 0)
         return error_wrap(err, "sub-cgroup \"%s\"", sub);
     if (!sub && peer && !folder->controllers)
         append_peer_steps(folder, peer, &path);
+    if (cgroup->unit.name && cgroup->rootless && cgroup->v2 &&
+        !cgroup_is_within_reach(buffer_text(&path))) {
+        entry->admission = xstrdup(buffer_text(&path) + strlen(folder->path));
+        return 0;
+    }
     /* `tasks` moves one thread, which spares the kernel a lock over all thread groups. */
     int fd = cgroup_open(buffer_text(&path), folder->controllers ? "tasks" : "cgroup.procs",
                          O_WRONLY, err);
@@ -44,10 +49,10 @@ static int open_folder(const struct cgroup_folder *folder, const char *sub, pid_
 static int open_folders(const struct cgroup *cgroup, const char *sub, pid_t peer,
                         struct cgroup_entry *entry, struct error *err) {
     const struct cgroup_folder *v2 = cgroup_v2_folder(cgroup);
-    if (v2 && open_folder(v2, sub, peer, entry, err) < 0)
+    if (v2 && open_folder(cgroup, v2, sub, peer, entry, err) < 0)
         return -err->code;
     FOR_EACH(folder, cgroup->folders)
-        if (folder != v2 && open_folder(folder, sub, peer, entry, err) < 0)
+        if (folder != v2 && open_folder(cgroup, folder, sub, peer, entry, err) < 0)
             return -err->code;
     return 0;
 }
@@ -55,6 +60,10 @@ static int open_folders(const struct cgroup *cgroup, const char *sub, pid_t peer
 int cgroup_entry_open(const struct cgroup *cgroup, const char *sub, pid_t peer,
                       struct cgroup_entry *out, struct error *err) {
     *out = (struct cgroup_entry){ .clone_fd = -1 };
+    if (cgroup->awaits_unit) {
+        out->admission = xstrdup("");
+        return 0;
+    }
     if (text_is_empty(sub))
         sub = NULL;
     if (sub && !cgroup_is_used(cgroup))
@@ -74,6 +83,7 @@ int cgroup_entry_join(const struct cgroup_entry *entry, bool cloned_into, struct
 }
 
 void cgroup_entry_close(struct cgroup_entry *entry) {
+    free(memory_give(&entry->admission));
     drop_fd(&entry->clone_fd);
     while (entry->count > 0)
         drop_fd(&entry->fds[--entry->count]);

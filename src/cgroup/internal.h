@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "cgroup/cgroup.h"
+#include "cgroup/unit.h"
 
 #define CGROUP_MOUNT "/sys/fs/cgroup"
 
@@ -26,6 +27,8 @@ struct cgroup {
      * `mark` then holds the `owner` whose turn it is. Both are NULL for a path of our choosing. */
     const char *mark, *owner;
     int lock;
+    struct cgroup_unit unit;
+    bool awaits_unit; /* planned by this process, and not yet started */
 };
 
 /* folder.c */
@@ -47,6 +50,9 @@ int cgroup_path_append(struct buffer *out, const char *path, struct error *err);
 static inline bool cgroup_is_gone(int result) {
     return result == -ENOENT || result == -ENODEV;
 }
+
+/* plan.c: whether this ordinary user can move a process of its own to the v2 cgroup `path`. */
+bool cgroup_is_within_reach(const char *path);
 
 /* files.c: a cgroup's files, by the path of their folder. */
 int cgroup_open(const char *folder, const char *file, int flags, struct error *err);
@@ -108,8 +114,20 @@ int cgroup_enable_controllers(const struct cgroup_folder *folder, struct error *
 int cgroup_inherit_cpuset(const struct cgroup_folder *folder, struct error *err);
 
 /* limits.c. `fresh` says that the cgroup still has the kernel's defaults. */
+struct cgroup_settings cgroup_settings_for(const struct cgroup *cgroup, bool fresh,
+                                           struct arena *arena);
+/* Unless it is NULL, `written` gains each write that was made, even if a later one fails. */
+int cgroup_write_setting(const struct cgroup *cgroup, const struct cgroup_setting *setting,
+                         struct cgroup_settings *written, struct error *err);
 int cgroup_set_limits(const struct cgroup *cgroup, const struct oci_resources *resources,
-                      bool fresh, struct error *err);
+                      bool fresh, struct cgroup_settings *written, struct error *err);
+
+/* update.c: what to write so that `file` reads as `before` again, once `value` was written. */
+const char *cgroup_undoing_value(const char *file, const char *value, const char *before,
+                                 struct arena *arena);
+
+/* ownership.c */
+int cgroup_hand_over(const struct cgroup *cgroup, const struct oci_spec *spec, struct error *err);
 
 /* freezer.c */
 bool cgroup_folder_is_frozen(const struct cgroup_folder *folder);

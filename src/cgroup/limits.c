@@ -36,13 +36,29 @@ static int explain_missing(const struct cgroup *cgroup, const struct cgroup_fold
     return error_set(err, ENOTSUP, "this host has no %s cgroup controller", controller);
 }
 
-static int write_setting(const struct cgroup *cgroup, const struct cgroup_setting *setting,
-                         struct error *err) {
+static int write_file(const struct cgroup_folder *folder, struct cgroup_setting setting,
+                      struct cgroup_settings *written, struct error *err) {
+    AUTO_BUFFER struct buffer before = { 0 };
+    if (written && cgroup_read(folder->path, setting.file, &before, err) == 0)
+        setting.undoing_value =
+            cgroup_undoing_value(setting.file, setting.value, buffer_text(&before), written->arena);
+    int result = cgroup_write(folder->path, setting.file, setting.value, err);
+    if (written && result == 0)
+        *LIST_ADD(written->arena, *written) = setting;
+    return result;
+}
+
+int cgroup_write_setting(const struct cgroup *cgroup, const struct cgroup_setting *setting,
+                         struct cgroup_settings *written, struct error *err) {
     AUTO_FREE char *controller = xstrndup(setting->file, strcspn(setting->file, "."));
     const struct cgroup_folder *folder = cgroup_folder_of(cgroup, controller);
-    int result = folder ? cgroup_write(folder->path, setting->file, setting->value, err) : -ENOENT;
-    if (folder && setting->other_file && (result == -ENOENT || result == -EOPNOTSUPP))
-        result = cgroup_write(folder->path, setting->other_file, setting->other_value, err);
+    int result = folder ? write_file(folder, *setting, written, err) : -ENOENT;
+    if (folder && setting->other_file && (result == -ENOENT || result == -EOPNOTSUPP)) {
+        struct cgroup_setting other = { .field = setting->field,
+                                        .file = setting->other_file,
+                                        .value = setting->other_value };
+        result = write_file(folder, other, written, err);
+    }
     if (result == -ENOENT)
         result = is_needed(setting)
                      ? explain_missing(cgroup, folder, controller, setting->file, err)
@@ -56,17 +72,17 @@ static int write_setting(const struct cgroup *cgroup, const struct cgroup_settin
  * two realtime figures, shares and idle. Which must go first depends on the old values, so one
  * that is refused gets a second turn after the rest. */
 static int write_settings(const struct cgroup *cgroup, struct cgroup_settings *settings,
-                          struct error *err) {
+                          struct cgroup_settings *written, struct error *err) {
     size_t refused = 0;
     FOR_EACH(setting, *settings) {
-        int result = write_setting(cgroup, setting, err);
+        int result = cgroup_write_setting(cgroup, setting, written, err);
         if (result == -EINVAL)
             settings->items[refused++] = *setting;
         else if (result < 0)
             return result;
     }
     for (size_t i = 0; i < refused; i++)
-        if (write_setting(cgroup, &settings->items[i], err) < 0)
+        if (cgroup_write_setting(cgroup, &settings->items[i], written, err) < 0)
             return -err->code;
     return 0;
 }
@@ -96,8 +112,18 @@ static int check_usage(const char *path, const struct oci_memory *memory, struct
         "linux.resources.memory.limit: below what the container uses: %" PRIu64 " bytes", usage);
 }
 
+struct cgroup_settings cgroup_settings_for(const struct cgroup *cgroup, bool fresh,
+                                           struct arena *arena) {
+    return (struct cgroup_settings){
+        .arena = arena,
+        .v2 = cgroup->v2,
+        .fresh = fresh,
+        .zero_pids_is_limit = cgroup->zero_pids_is_limit,
+    };
+}
+
 int cgroup_set_limits(const struct cgroup *cgroup, const struct oci_resources *resources,
-                      bool fresh, struct error *err) {
+                      bool fresh, struct cgroup_settings *written, struct error *err) {
     struct oci_resources wanted = *resources;
     if (cgroup->v2 && cgroup_is_used(cgroup) && !fresh) {
         const char *path = cgroup_v2_folder(cgroup)->path;
@@ -106,13 +132,9 @@ int cgroup_set_limits(const struct cgroup *cgroup, const struct oci_resources *r
         complete_pairs(path, &wanted);
     }
     AUTO_ARENA struct arena arena = { 0 };
-    struct cgroup_settings settings = {
-        .arena = &arena,
-        .v2 = cgroup->v2,
-        .fresh = fresh,
-        .zero_pids_is_limit = cgroup->zero_pids_is_limit,
-    };
+    struct cgroup_settings settings =
+        cgroup_settings_for(cgroup, fresh, written ? written->arena : &arena);
     if (cgroup_settings_from(&wanted, &settings, err) < 0)
         return -err->code;
-    return write_settings(cgroup, &settings, err);
+    return write_settings(cgroup, &settings, written, err);
 }

@@ -15,6 +15,7 @@ static const char *const useful_controllers[] = {
 struct request {
     const char *steps; /* "/a/b" */
     bool absolute;
+    const char *manager; /* systemd's own cgroup, which the steps start from, or NULL */
 };
 
 static bool is_useful(const struct cgroup_hierarchy *hierarchy) {
@@ -30,13 +31,28 @@ static bool zero_pids_is_limit(const char *version) {
     return !minor || strtoul(minor, NULL, 10) >= 3;
 }
 
-static int read_request(struct cgroup *cgroup, const char *path, const char *id,
-                        struct request *out, struct error *err) {
+static int draw_token(struct cgroup *cgroup, const char **out, struct error *err) {
     uint64_t token;
     if (TEMP_FAILURE_RETRY(getrandom(&token, sizeof token, 0)) < 0)
         return error_errno(err, "getrandom");
+    *out = arena_format(&cgroup->arena, "%016" PRIx64, token);
+    return 0;
+}
+
+static int choose_owner(struct cgroup *cgroup, struct error *err) {
+    /* A container that may write to its cgroup could change a user attribute. */
+    bool privileged = geteuid() == 0 && process_in_initial_user_namespace();
+    cgroup->mark = privileged ? "trusted.sandbar.owner" : "user.sandbar.owner";
+    return draw_token(cgroup, &cgroup->owner, err);
+}
+
+static int request_path(struct cgroup *cgroup, const char *path, const char *id,
+                        struct request *out, struct error *err) {
     if (text_is_empty(path)) { /* an id is unique only within its state folder */
-        out->steps = arena_format(&cgroup->arena, "/sandbar-%.200s-%016" PRIx64, id, token);
+        const char *token = NULL;
+        if (draw_token(cgroup, &token, err) < 0)
+            return -err->code;
+        out->steps = arena_format(&cgroup->arena, "/sandbar-%.200s-%s", id, token);
         return 0;
     }
     AUTO_BUFFER struct buffer steps = { 0 };
@@ -44,12 +60,22 @@ static int read_request(struct cgroup *cgroup, const char *path, const char *id,
         return error_wrap(err, "linux.cgroupsPath");
     if (steps.size == 0)
         return error_set(err, EINVAL, "linux.cgroupsPath: \"%s\" names no cgroup of its own", path);
-    *out = (struct request){ arena_strdup(&cgroup->arena, buffer_text(&steps)), *path == '/' };
-    /* A container that may write to its cgroup could change a user attribute. */
-    bool privileged = geteuid() == 0 && process_in_initial_user_namespace();
-    cgroup->mark = privileged ? "trusted.sandbar.owner" : "user.sandbar.owner";
-    cgroup->owner = arena_format(&cgroup->arena, "%016" PRIx64, token);
-    return 0;
+    out->steps = arena_strdup(&cgroup->arena, buffer_text(&steps));
+    out->absolute = *path == '/';
+    return choose_owner(cgroup, err);
+}
+
+/* Leaves `out` without steps for a user's systemd on v1, which has no controller to give. */
+static int request_unit(struct cgroup *cgroup, const char *path, const char *id,
+                        struct request *out, struct error *err) {
+    bool user = unit_manager_is_users(cgroup->rootless);
+    if (user && !cgroup->v2)
+        return 0;
+    cgroup->awaits_unit = true;
+    if (unit_parse_path(path, id, user, &cgroup->arena, &cgroup->unit, &out->steps, err) < 0 ||
+        choose_owner(cgroup, err) < 0)
+        return -err->code;
+    return unit_find_manager(cgroup, user, &out->manager, err);
 }
 
 /* The caller's cgroup below `mount`, or "". A container with no cgroup namespace has only a
@@ -86,20 +112,27 @@ static bool is_delegated(const char *path, const char *own, bool v2) {
     return faccessat(AT_FDCWD, procs, W_OK, AT_EACCESS) == 0;
 }
 
-static int add_folder(struct cgroup *cgroup, struct cgroup_hierarchy *hierarchy,
-                      const struct request *request, struct error *err) {
-    struct arena *arena = &cgroup->arena;
-    enum cgroup_mount state = cgroup_find_mount(hierarchy, arena);
-    if (state == MOUNT_ABSENT || (state == MOUNT_READ_ONLY && cgroup->rootless))
-        return 0;
-    const char *mount =
-        *hierarchy->name ? arena_format(arena, CGROUP_MOUNT "/%s", hierarchy->name) : CGROUP_MOUNT;
-    if (state == MOUNT_READ_ONLY)
-        return error_set(err, EROFS,
-                         "cannot make a cgroup: %s is mounted read-only; mount it writable, or "
-                         "do without one (--cgroup-manager disabled)",
-                         mount);
+bool cgroup_is_within_reach(const char *path) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct cgroup_hierarchies hierarchies;
+    struct error ignored;
+    if (cgroup_read_membership(0, &arena, &hierarchies, &ignored) < 0)
+        return false;
+    for (size_t i = 0; i < hierarchies.count; i++)
+        if (!hierarchies.items[i].controllers) {
+            const char *own = own_steps(CGROUP_MOUNT, hierarchies.items[i].own);
+            return is_delegated(path, arena_format(&arena, CGROUP_MOUNT "%s", own), true);
+        }
+    return false;
+}
 
+/* NULL where this user may have no cgroup. */
+static const char *choose_path(struct cgroup *cgroup, const struct cgroup_hierarchy *hierarchy,
+                               const char *mount, const struct request *request) {
+    struct arena *arena = &cgroup->arena;
+    if (request->manager)
+        return arena_format(arena, "%s%s%s", mount, own_steps(mount, request->manager),
+                            request->steps);
     const char *own =
         request->absolute && !cgroup->rootless ? "" : own_steps(mount, hierarchy->own);
     size_t base = request->absolute ? 0 : strlen(own);
@@ -108,21 +141,41 @@ static int add_folder(struct cgroup *cgroup, struct cgroup_hierarchy *hierarchy,
     const char *path = arena_format(arena, "%s%.*s%s", mount, (int)base, own, request->steps);
     if (cgroup->rootless &&
         !is_delegated(path, arena_format(arena, "%s%s", mount, own), !hierarchy->controllers))
-        return 0;
+        return NULL;
+    return path;
+}
 
+static int add_folder(struct cgroup *cgroup, struct cgroup_hierarchy *hierarchy,
+                      const struct request *request, struct error *err) {
+    struct arena *arena = &cgroup->arena;
+    enum cgroup_mount state = cgroup_find_mount(hierarchy, arena);
+    if (state == MOUNT_ABSENT ||
+        (state == MOUNT_READ_ONLY && cgroup->rootless && !request->manager))
+        return 0;
+    const char *mount =
+        *hierarchy->name ? arena_format(arena, CGROUP_MOUNT "/%s", hierarchy->name) : CGROUP_MOUNT;
+    if (state == MOUNT_READ_ONLY)
+        return error_set(err, EROFS,
+                         "cannot make a cgroup: %s is mounted read-only; mount it writable, or "
+                         "do without one (--cgroup-manager disabled)",
+                         mount);
+    const char *path = choose_path(cgroup, hierarchy, mount, request);
+    if (!path)
+        return 0;
     struct cgroup_folder *folder = LIST_ADD(arena, cgroup->folders);
     *folder = (struct cgroup_folder){ hierarchy->name, hierarchy->controllers, path, 0 };
     return cgroup->owner ? cgroup_check_vacant(folder, err) : 0;
 }
 
-static int plan_cgroupfs(struct cgroup *cgroup, const struct oci_spec *spec, const char *id,
-                         struct error *err) {
+static int plan_folders(struct cgroup *cgroup, const char *path, const char *id,
+                        enum cgroup_manager manager, struct error *err) {
     struct request request = { 0 };
-    struct cgroup_hierarchies hierarchies;
-    if (read_request(cgroup, spec->platform.cgroups_path, id, &request, err) < 0 ||
-        cgroup_read_membership(0, &cgroup->arena, &hierarchies, err) < 0)
-        return -err->code;
+    struct cgroup_hierarchies hierarchies = { 0 };
     cgroup->v2 = cgroup_host_is_v2();
+    if ((manager == CGROUP_MANAGER_SYSTEMD ? request_unit : request_path)(cgroup, path, id,
+                                                                          &request, err) < 0 ||
+        (request.steps && cgroup_read_membership(0, &cgroup->arena, &hierarchies, err) < 0))
+        return -err->code;
     for (size_t i = 0; i < hierarchies.count; i++) {
         struct cgroup_hierarchy *hierarchy = &hierarchies.items[i];
         if (cgroup->v2)
@@ -131,7 +184,7 @@ static int plan_cgroupfs(struct cgroup *cgroup, const struct oci_spec *spec, con
         if (wanted && add_folder(cgroup, hierarchy, &request, err) < 0)
             return -err->code;
     }
-    if (!cgroup_is_used(cgroup) && !cgroup->rootless)
+    if (!cgroup_is_used(cgroup) && (!cgroup->rootless || cgroup->unit.name))
         return error_set(err, ENOTSUP,
                          "cannot make a cgroup: no hierarchy is mounted in " CGROUP_MOUNT
                          "; mount one, or do without (--cgroup-manager disabled)");
@@ -140,14 +193,11 @@ static int plan_cgroupfs(struct cgroup *cgroup, const struct oci_spec *spec, con
 
 int cgroup_plan(const struct oci_spec *spec, const char *id, enum cgroup_manager manager,
                 bool rootless, struct cgroup **out, struct error *err) {
-    if (manager == CGROUP_MANAGER_SYSTEMD)
-        return error_set(err, ENOTSUP,
-                         "the systemd cgroup manager is not supported; use cgroupfs (Docker: "
-                         "native.cgroupdriver=cgroupfs, Podman: --cgroup-manager=cgroupfs)");
     struct cgroup *cgroup = cgroup_new();
     cgroup->rootless = rootless;
     cgroup->zero_pids_is_limit = zero_pids_is_limit(spec->version);
-    if (manager == CGROUP_MANAGER_CGROUPFS && plan_cgroupfs(cgroup, spec, id, err) < 0) {
+    if (manager != CGROUP_MANAGER_DISABLED &&
+        plan_folders(cgroup, spec->platform.cgroups_path, id, manager, err) < 0) {
         cgroup_free(cgroup);
         return -err->code;
     }

@@ -1,16 +1,21 @@
 /* A plan as JSON, in the container's state. */
 #include "cgroup/internal.h"
 
-enum { RECORD_VERSION = 1 };
+/* A reader of version 1 would leave a unit behind. */
+enum { VERSION_WITHOUT_UNIT = 1, RECORD_VERSION = 2 };
 
 void cgroup_save(const struct cgroup *cgroup, struct json_writer *writer, const char *key) {
     json_begin_object(writer, key);
-    json_put_u64(writer, "version", RECORD_VERSION);
+    json_put_u64(writer, "version", cgroup->unit.name ? RECORD_VERSION : VERSION_WITHOUT_UNIT);
     json_put_bool(writer, "v2", cgroup->v2);
     json_put_bool(writer, "rootless", cgroup->rootless);
     json_put_bool(writer, "zeroPidsIsLimit", cgroup->zero_pids_is_limit);
     json_put_string(writer, "mark", cgroup->mark);
     json_put_string(writer, "owner", cgroup->owner);
+    if (cgroup->unit.name) {
+        json_put_string(writer, "unit", cgroup->unit.name);
+        json_put_exact(writer, "systemdSocket", cgroup->unit.socket);
+    }
     json_begin_array(writer, "folders");
     FOR_EACH(folder, cgroup->folders) {
         json_begin_object(writer, NULL);
@@ -52,6 +57,8 @@ static const struct json_field cgroup_fields[] = {
     { FIELD(cgroup, "zeroPidsIsLimit", json_bool, zero_pids_is_limit) },
     { FIELD(cgroup, "mark", owned_string, mark) },
     { FIELD(cgroup, "owner", owned_string, owner) },
+    { FIELD(cgroup, "unit", owned_string, unit.name) },
+    { FIELD(cgroup, "systemdSocket", owned_string, unit.socket) },
     { FIELD(cgroup, "folders", json_list, folders), .required = true, .item = json_object,
       .fields = folder_fields, .size = sizeof(struct cgroup_folder) },
     { 0 },
@@ -79,6 +86,8 @@ static int decode(const struct json *saved, struct cgroup *cgroup, struct error 
         return error_set(err, EINVAL, "more than %d folders", CGROUP_HIERARCHY_MAX);
     if (!cgroup->mark != !cgroup->owner)
         return error_set(err, EINVAL, "mark and owner go together");
+    if (cgroup->unit.name && (!cgroup->unit.socket || !cgroup->owner))
+        return error_set(err, EINVAL, "a unit needs a socket and an owner");
     FOR_EACH(folder, cgroup->folders)
         if (!is_below_mount(folder))
             return error_set(err, EINVAL, "%s is no container's cgroup", folder->path);

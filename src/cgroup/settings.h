@@ -14,6 +14,7 @@ struct cgroup_setting {
     const char *file, *value;             /* the file's name starts with its controller */
     const char *other_file, *other_value; /* for a host without `file`, or NULL */
     enum cgroup_need need;
+    const char *undoing_value; /* once written: what brings the old value back, or NULL */
 };
 
 struct cgroup_settings {

@@ -38,7 +38,7 @@ static int restore(int version, const char *path) {
 
 Test(cgroup_paths, a_newer_or_damaged_record_is_refused) {
     cr_expect_eq(restore(1, "/sys/fs/cgroup/pids/a"), 0);
-    cr_expect_eq(restore(2, "/sys/fs/cgroup/pids/a"), -ENOTSUP);
+    cr_expect_eq(restore(3, "/sys/fs/cgroup/pids/a"), -ENOTSUP);
     cr_expect_eq(restore(1, "/sys/fs/cgroup/pids"), -EINVAL);
     cr_expect_eq(restore(1, "/sys/fs/cgroup/pids/a/.."), -EINVAL);
     cr_expect_eq(restore(1, "/some/other/long/folder"), -EINVAL);
