@@ -11,6 +11,7 @@ enum message_type {
     MESSAGE_FAILED,
     MESSAGE_DONE, /* the runtime's answer */
     /* These want an answer. */
+    MESSAGE_ADMIT, /* to the cgroup */
     MESSAGE_MAP_IDS,
     MESSAGE_MOVE_NET_DEVICES,
     MESSAGE_OPEN_SOURCE, /* `value` is the mount's index; the answer has a descriptor */

@@ -62,6 +62,11 @@ static int serve(struct launch *launch, struct message *request, struct error *e
         return 0;
     case MESSAGE_SECCOMP_LISTENER:
         return seccomp_agent_notify(launch->container, launch->child.pid, brought, err);
+    case MESSAGE_ADMIT:
+        result =
+            cgroup_admit(launch->container->cgroup, &launch->cgroup,
+                         launch->create ? launch->container->spec : NULL, launch->child.pid, err);
+        break;
     case MESSAGE_SCHEDULE:
         result = attributes_schedule(launch->process, launch->child.pid, err);
         break;

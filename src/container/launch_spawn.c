@@ -57,6 +57,8 @@ static int leave_procfs_behind(struct launch *launch, struct error *err) {
 enum joining { JOINS_BY_BIRTH, JOINS_AT_ONCE, JOINS_AFTER_SECOND_CLONE };
 
 static int join_cgroup(struct launch *launch, enum joining joining, struct error *err) {
+    if (launch->cgroup.admission && channel_ask(launch->channel, MESSAGE_ADMIT, 0, NULL, err) < 0)
+        return -err->code;
     if (cgroup_entry_join(&launch->cgroup, joining == JOINS_BY_BIRTH, err) < 0)
         return -err->code;
     cgroup_entry_close(&launch->cgroup);
@@ -185,6 +187,8 @@ static bool has_a_free_pid(const struct container *container) {
 }
 
 int launch_spawn(struct launch *launch, launch_steps *steps, struct error *err) {
+    if (launch->cgroup.admission) /* the runtime listens only to the last process */
+        return spawn(launch, steps, JOINS_AFTER_SECOND_CLONE, err);
     enum joining joining = launch->cgroup.clone_fd >= 0 ? JOINS_BY_BIRTH : JOINS_AT_ONCE;
     int result = spawn(launch, steps, joining, err);
     if (result != -EAGAIN || launch->child.pid <= 0)
