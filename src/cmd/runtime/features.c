@@ -29,8 +29,8 @@ static void put_linux(struct json_writer *writer) {
     json_begin_object(writer, "cgroup");
     json_put_bool(writer, "v1", true);
     json_put_bool(writer, "v2", true);
-    json_put_bool(writer, "systemd", false);
-    json_put_bool(writer, "systemdUser", false);
+    json_put_bool(writer, "systemd", true);
+    json_put_bool(writer, "systemdUser", true);
     json_put_bool(writer, "rdma", true);
     json_end_object(writer);
     seccomp_write_features(writer);
@@ -72,6 +72,7 @@ int cmd_features(struct runtime *runtime, int argc, char **argv, struct error *e
     json_end_array(&writer);
     put_linux(&writer);
     json_begin_array(&writer, "potentiallyUnsafeConfigAnnotations");
+    json_put_string(&writer, NULL, "org.systemd.property.");
     json_put_string(&writer, NULL, "run.oci.keep_original_groups");
     json_end_array(&writer);
     json_end_object(&writer);
