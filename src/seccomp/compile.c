@@ -1,6 +1,5 @@
 #include "seccomp/compile.h"
 
-#include "base/text.h"
 #include "seccomp/ranges.h"
 #include "seccomp/translate.h"
 
@@ -38,17 +37,9 @@ static int translate(struct compilation *job, const char *call, struct ranges ta
     return 0;
 }
 
-static bool names(const struct oci_seccomp *profile, const char *call) {
-    FOR_EACH(rule, profile->rules)
-        FOR_EACH(name, rule->names)
-            if (text_equal(*name, call))
-                return true;
-    return false;
-}
-
 /* If the call was left out of the main program, gives it the verdict of its stand-in. */
 static int complete(struct compilation *job, const char *call, struct error *err) {
-    if (!seccomp_is_translated_apart(job->profile, call) || !names(job->profile, call))
+    if (!seccomp_is_translated_apart(job->profile, call) || !seccomp_names(job->profile, call))
         return 0;
     struct ranges apart[ABI_MAX];
     if (translate(job, call, apart, err) < 0)

@@ -31,6 +31,14 @@ bool seccomp_denies_by_default(const struct oci_seccomp *profile) {
            action != SECCOMP_ACTION_TRACE;
 }
 
+bool seccomp_names(const struct oci_seccomp *profile, const char *call) {
+    FOR_EACH(rule, profile->rules)
+        FOR_EACH(name, rule->names)
+            if (text_equal(*name, call))
+                return true;
+    return false;
+}
+
 bool seccomp_is_translated_apart(const struct oci_seccomp *profile, const char *call) {
     /* libseccomp turns a rule for socket() into one for socketcall() too, without the condition
      * on the family. An allow-list that has its own rules for socketcall() gets only those. */
@@ -76,6 +84,19 @@ static int number_for(const struct oci_seccomp *profile, const char *call, const
     if (call ? !text_equal(name, call) : seccomp_is_translated_apart(profile, name))
         return __NR_SCMP_ERROR;
     return seccomp_syscall_resolve_name(call ? STAND_IN_CALL : name);
+}
+
+/* The rules that libseccomp derives for socketcall() lose their condition on the family, and may
+ * then contradict each other. Where its own rules will replace them, one with no condition keeps
+ * them out. No allow-list has this action as its default. */
+static int reserve_socketcall(scmp_filter_ctx context, const struct oci_seccomp *profile,
+                              struct error *err) {
+    const char *call = "socketcall";
+    if (!seccomp_is_translated_apart(profile, call) || !seccomp_names(profile, call))
+        return 0;
+    int result =
+        seccomp_rule_add(context, SCMP_ACT_TRACE(0), seccomp_syscall_resolve_name(call), 0);
+    return result < 0 ? error_set(err, -result, "linux.seccomp.syscalls: %s: %m", call) : 0;
 }
 
 static int add_rules(scmp_filter_ctx context, const struct oci_seccomp *profile, const char *call,
@@ -133,6 +154,7 @@ int seccomp_translate(const struct oci_seccomp *profile, const char *call, struc
     if (!context)
         return error_set(err, ENOTSUP, "linux.seccomp.defaultAction: this kernel lacks it");
     bool failed = configure(context, profile, err) < 0 ||
+                  (!call && reserve_socketcall(context, profile, err) < 0) ||
                   add_rules(context, profile, call, err) < 0 ||
                   export(context, arena, out, err) < 0;
     seccomp_release(context);

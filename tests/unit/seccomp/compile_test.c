@@ -177,3 +177,22 @@ Test(seccomp_compile, decides_every_call_as_the_library_program_does) {
             }
     }
 }
+
+/* Podman 5 sends rules of this shape. */
+Test(seccomp_compile, takes_rules_for_socket_that_differ_only_by_family) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct machine machine = machine_for(
+        "{'defaultAction':'SCMP_ACT_TRAP'," EVERY_ABI ",'syscalls':["
+        "{'names':['socket'],'action':'SCMP_ACT_LOG','args':["
+        "{'index':0,'value':16,'op':'SCMP_CMP_EQ'},{'index':1,'value':9,'op':'SCMP_CMP_EQ'}]},"
+        "{'names':['socket'],'action':'SCMP_ACT_ALLOW','args':["
+        "{'index':1,'value':9,'op':'SCMP_CMP_NE'}]},"
+        "{'names':['socket'],'action':'SCMP_ACT_ALLOW','args':["
+        "{'index':0,'value':16,'op':'SCMP_CMP_NE'}]},"
+        "{'names':['socketcall'],'action':'SCMP_ACT_ALLOW'}]}",
+        &arena);
+    expect_verdict(&machine, "socket", 16, 9, SCMP_ACT_LOG);
+    expect_verdict(&machine, "socket", 16, 0, SCMP_ACT_ALLOW);
+    expect_verdict(&machine, "socket", 2, 0, SCMP_ACT_ALLOW);
+    expect_verdict(&machine, "socketcall", 1, 9, SCMP_ACT_ALLOW);
+}
