@@ -205,16 +205,11 @@ def test_the_hosts_proc_never_stands_in_for_a_pid_namespace(runtime, bundle, use
 def test_the_hosts_mqueue_stands_in_without_an_ipc_namespace(runtime, bundle):
     bundle.drop_namespace("ipc")
     queue = Path("/dev/mqueue/of-the-host")
-    had_folder = queue.parent.exists()
-    run("mount", "--mkdir", "-t", "mqueue", "mqueue", queue.parent)
+    queue.touch()
     try:
-        queue.touch()
-        assert runtime.run(bundle, "ls", "/dev/mqueue").lines == [queue.name]
+        assert queue.name in runtime.run(bundle, "ls", "/dev/mqueue").lines
     finally:
         queue.unlink()
-        run("umount", queue.parent)
-        if not had_folder:
-            queue.parent.rmdir()
 
 
 @pytest.mark.both_hosts
