@@ -4,12 +4,15 @@ import errno
 import io
 import os
 import signal
+import struct
 import tarfile
 
 import pytest
 
 from support import is_alive, run, snapshot, wait_until
 from support.users import COUNT, FIRST_GID, FIRST_UID
+
+ACL = "system.posix_acl_access"
 
 
 @pytest.fixture(params=["subordinate", "single"])
@@ -66,8 +69,10 @@ def test_a_sandboxs_whole_life(anyone):
 
 
 @pytest.mark.both_hosts
-@pytest.mark.parametrize("network", ["none", "host"])
-def test_the_confinement_is_roots(anyone, sandbar, network):
+@pytest.mark.parametrize("network, without",
+                         [("none", None), ("host", None), ("host", "mount_setattr")])
+def test_the_confinement_is_roots(anyone, sandbar, network, without):
+    anyone.env["SANDBAR_WITHOUT"] = without
     (anyone.home / "secret").touch()
     script = f"""
         grep -E '^(Cap|NoNewPrivs|Seccomp)' /proc/self/status
@@ -89,7 +94,9 @@ def test_the_confinement_is_roots(anyone, sandbar, network):
     assert "CapBnd:\t00000000a00405fb" in ours.lines and "Seccomp:\t2" in ours.lines
 
 
-def test_a_device_in_a_volume_cannot_be_opened(user, images):
+@pytest.mark.parametrize("without", [None, "mount_setattr"])
+def test_a_device_in_a_volume_cannot_be_opened(user, images, without):
+    user.env["SANDBAR_WITHOUT"] = without
     folder = user.make_folder(user.home / "v")
     run("mknod", "-m", "666", folder / "tun", "c", "10", "200")
     flags = ["-v", f"{folder}:/v", "-v", f"{folder}/tun:/tun", "-v", "/dev/null:/null"]
@@ -119,7 +126,8 @@ def test_subordinate_ids_work_and_their_files_are_removed(user, images):
                              "1000:1000"]
     made = (sandbar.home / "sandboxes/kept/upper/home/user/private/a").stat()
     assert (made.st_uid, made.st_gid) == (FIRST_UID + 999, FIRST_GID + 999)
-    sandbar.exec("kept", "true", flags=["-u", COUNT])
+    assert sandbar.exec("kept", "cat", "/proc/sys/net/ipv4/ping_group_range",
+                        flags=["-u", COUNT]).stdout == f"0\t{COUNT}\n"
     sandbar.exec("kept", "true", flags=["-u", COUNT + 1], check=False) \
         .assert_error(f"user {COUNT + 1}", "/etc/subuid")
 
@@ -164,6 +172,7 @@ def test_the_files_of_subordinate_ids_as_people_save_them(user):
         f"{user.uid}:1000:10\n")
     assert maps(user.sandbar) == [(0, user.uid, 1), (1, 300000, 10), (11, 300010, 5),
                                   (16, 200000, 5), (0, user.gid, 1), (1, 1000, 10)]
+    assert user.sandbar.run("cat", "/proc/sys/net/ipv4/ping_group_range").stdout == "0\t0\n"
     for text in (f"{user.name}:300000:10\r\n", f"\ufeff{user.name}:300000:10\n"):
         user.set_subordinate_ids(text)
         user.sandbar.run("true", env={"SANDBAR_HOME": user.home / "other"}, check=False) \
@@ -207,6 +216,19 @@ def test_whiteouts_opaque_folders_and_devices_in_an_import(anyone, images):
     assert sandbar.run("bash", "-ec", script, image="odd", flags=tools).lines == [
         "/etc/hostname /etc/hosts", "regular empty file", "fifo", "regular empty file",
         "character special file"]
+
+
+def test_file_capabilities_and_access_lists_in_an_import(anyone, scratch):
+    (scratch / "f").touch()
+    run("setcap", "cap_net_bind_service=p", scratch / "f")
+    entries = [(1, 6, -1), (2, 4, 1000), (4, 4, -1), (16, 4, -1), (32, 0, -1)]  # user 1000 may read
+    os.setxattr(scratch / "f", ACL, struct.pack("<I", 2) + b"".join(
+        struct.pack("<HHi", *entry) for entry in entries))
+    data = run("tar", "--xattrs", "--xattrs-include=*", "-C", scratch, "-c", "f").stdout_bytes
+    flattened = "flattened" in anyone.sandbar("import", "-", "a", input=data).stderr
+    assert flattened == (len(maps(anyone.sandbar)) == 2)
+    stored = next(anyone.sandbar.home.glob("images/layers/*/root/f"))
+    assert set(os.listxattr(stored)) == {"security.capability", *([] if flattened else [ACL])}
 
 
 def test_a_host_that_forbids_user_namespaces_says_so(user, images):
