@@ -174,7 +174,7 @@ static int store(const char *folder, const struct buffer *key, const struct sock
     buffer_append(&entry, &header, sizeof header);
     buffer_append(&entry, program->filter, program_size);
     buffer_append(&entry, key->data, key->size);
-    return file_replace(dir, name_for(key).text, entry.data, entry.size, 0600, err);
+    return file_publish(dir, name_for(key).text, entry.data, entry.size, 0600, err);
 }
 
 void seccomp_cache_put(const char *folder, const struct buffer *key,
