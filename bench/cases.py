@@ -51,8 +51,9 @@ def sandbox_exec(stage: Stage) -> Pair:
 
 def add_mounts(count: int, config: Config) -> None:
     config["mounts"].append({"destination": "/tmp", "type": "tmpfs", "source": "tmpfs"})
-    kinds = [{"type": "tmpfs", "source": "tmpfs"},
-             {"type": "bind", "source": ".", "options": ["rbind", "ro"]}]
+    kinds: list[Config] = [
+        {"type": "tmpfs", "source": "tmpfs"},
+        {"type": "bind", "source": ".", "options": ["rbind", "ro"]}]
     config["mounts"] += [{"destination": f"/tmp/{n}", **kinds[n % 2]} for n in range(count)]
 
 
@@ -60,7 +61,10 @@ def add_masks(count: int, config: Config) -> None:
     paths = [f"/etc/masked-{n}" for n in range(count)]
     for number, path in enumerate(paths):
         place = Path(config["root"]["path"] + path)
-        (place.touch if number % 2 else place.mkdir)(exist_ok=True)
+        if number % 2:
+            place.touch()
+        else:
+            place.mkdir(exist_ok=True)
     config["linux"]["maskedPaths"] = paths
 
 

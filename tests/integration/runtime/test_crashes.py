@@ -11,7 +11,9 @@ from support.soak import amount, has_long_form
 from support.stepping import at_each_call
 
 ID = "test-crashed"
-KINDS = ["plain", "user_namespace", "joined_pid", "cgroups_path"]
+KINDS = ["plain", "user_namespace", "joined_pid", "cgroups_path",
+         *amount([], ["no_cgroup", "hooks"])]
+HOOK_STAGES = ["createRuntime", "createContainer", "startContainer", "poststart", "poststop"]
 PROFILE = {"defaultAction": "SCMP_ACT_ALLOW",
            "syscalls": [{"names": ["acct"], "action": "SCMP_ACT_ERRNO"}]}
 
@@ -32,6 +34,11 @@ class Scene:
             bundle.set_namespace("pid", f"/proc/{self.neighbour.pid}/ns/pid")
         elif kind == "cgroups_path":
             bundle.linux["cgroupsPath"] = "/crashed"
+        elif kind == "no_cgroup":
+            runtime.command += ["--cgroup-manager", "disabled"]
+            bundle.resources.clear()
+        elif kind == "hooks":
+            bundle.config["hooks"] = {stage: [{"path": "/bin/true"}] for stage in HOOK_STAGES}
         self.leaks = Leaks()
         runtime.run(bundle, "true")
         self.state_files = files_below(runtime.root)
@@ -111,7 +118,7 @@ def test_a_killed_exec_leaves_the_container_running(runtime, scene):
 def test_a_killed_delete_can_be_repeated(runtime, scene, paused):
     def begin():
         runtime(*scene.making("run", "--detach"))
-        if paused:
+        if paused and scene.bundle.resources:  # there is no pause without a cgroup
             runtime("pause", ID)
         return stepped(runtime, "delete", "--force", ID)
 

@@ -1,6 +1,7 @@
 """A host that runs short of something. The command works, or says why not and leaves nothing."""
 
 import errno
+import json
 import os
 import resource
 import signal
@@ -10,7 +11,7 @@ import pytest
 
 from runtime.mount_helpers import host_tmpfs  # noqa: F401
 from runtime.stress_helpers import files_below, typical_profile
-from support import run, wait_until
+from support import cgroup_folder, run, wait_until
 from support.soak import amount, has_long_form
 
 OWN_CALLS = ["read", "write", "close", "sendmsg", "recvmsg", "capset", "execve", "exit_group"]
@@ -126,6 +127,21 @@ def test_one_pid_is_enough_for_the_first_process(runtime, bundle):
     bundle.resources["pids"] = {"limit": 1}
     container = runtime.launch(bundle, "probe", "pause")
     container.exec("true", check=False).assert_error("pids limit")
+
+
+@pytest.mark.both_hosts
+def test_repeated_updates_replace_the_device_rules(runtime, bundle):
+    """Filters that were stacked would all have to agree, so the first denial would stay."""
+    bundle.resources["pids"] = {"limit": 50}
+    bundle.linux["devices"] = [{"path": "/dev/k", "type": "c", "major": 1, "minor": 11}]
+    container = runtime.launch(bundle, "probe", "pause")
+    for allow in [True, False] * 3:
+        rules = [{"allow": False, "access": "rwm"},
+                 {"allow": allow, "type": "c", "major": 1, "minor": 11, "access": "w"}]
+        runtime("update", "--resources", "-", container.id, input=json.dumps({"devices": rules}))
+        opened = container.exec("probe", "open", "/dev/k", "w").stdout
+        assert opened == ("ok\n" if allow else f"errno {errno.EPERM}\n")
+    assert (cgroup_folder(container.pid, "pids") / "pids.max").read_text() == "50\n"
 
 
 def test_a_huge_environment_arrives_whole(runtime, bundle):

@@ -24,6 +24,20 @@ Test(base_files, leaves_nothing_after_a_failed_replacement) {
     cr_expect(rmdir("a/b") == 0 && rmdir("a") == 0);
 }
 
+Test(base_files, publishes_over_a_file_or_a_link_and_never_over_a_folder) {
+    AUTO_BUFFER struct buffer out = { 0 };
+    AUTO_FD int dir = directory_ensure(AT_FDCWD, "a/folder", 0700, &err);
+    put_file("target", "kept", 0600);
+    cr_assert_eq(symlink("../target", "a/name"), 0);
+    cr_assert_eq(file_publish(AT_FDCWD, "a/name", "longer", 6, 0600, &err), 0, "%s", err.text);
+    cr_assert_eq(file_publish(dir, "../name", "new", 3, 0600, &err), 0, "%s", err.text);
+    cr_assert_eq(file_read(AT_FDCWD, "a/name", 9, &out, &err), 0);
+    cr_assert_eq(file_read(AT_FDCWD, "target", 9, &out, &err), 0);
+    cr_expect_str_eq(buffer_text(&out), "newkept");
+    cr_expect_eq(file_publish(AT_FDCWD, "a/folder", "x", 1, 0600, &err), -EISDIR);
+    cr_expect(unlink("a/name") == 0 && rmdir("a/folder") == 0 && rmdir("a") == 0);
+}
+
 Test(base_files, removes_a_deep_tree_and_follows_no_link) {
     AUTO_FD int kept = directory_ensure(AT_FDCWD, "kept", 0700, &err);
     put_file("kept/file", "", 0600);
