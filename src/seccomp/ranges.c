@@ -1,5 +1,6 @@
 #include "seccomp/ranges.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <linux/seccomp.h>
 
@@ -116,6 +117,7 @@ static struct ranges fold_lone_numbers(const struct ranges *ranges, struct graph
 node_id ranges_search(const struct ranges *ranges, struct graph *graph) {
     /* Joins neighbours in pairs, level by level, until one tree is left. */
     struct ranges level = fold_lone_numbers(ranges, graph);
+    assert(level.items); /* every number is in some range */
     for (; level.count > 1; level.count = (level.count + 1) / 2) {
         for (size_t i = 0; i < level.count; i += 2) {
             struct range joined = level.items[i];
