@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-static char *choose_path(void) {
+char *home_choose_path(struct error *err) {
     const char *named = getenv("SANDBAR_HOME");
     if (!text_is_empty(named))
         return xstrdup(named);
@@ -17,14 +17,17 @@ static char *choose_path(void) {
     if (data && data[0] == '/')
         return xformat("%s/sandbar", data);
     const char *user_home = getenv("HOME");
-    return text_is_empty(user_home) ? NULL : xformat("%s/.local/share/sandbar", user_home);
+    if (!text_is_empty(user_home))
+        return xformat("%s/.local/share/sandbar", user_home);
+    error_set(err, EINVAL, "there is no place for the store: set SANDBAR_HOME or HOME");
+    return NULL;
 }
 
 int home_open(struct home *home, struct error *err) {
     *home = (struct home){ .fd = -1 };
-    AUTO_FREE char *path = choose_path();
+    AUTO_FREE char *path = home_choose_path(err);
     if (!path)
-        return error_set(err, EINVAL, "there is no place for the store: set SANDBAR_HOME or HOME");
+        return -err->code;
     AUTO_FD int fd = directory_ensure(AT_FDCWD, path, HOME_MODE, err);
     if (fd < 0)
         return error_wrap(err, "the store (SANDBAR_HOME)");

@@ -16,6 +16,8 @@ struct home {
     char *path; /* absolute; may hold any character */
 };
 
+/* Where the store is or would be, to free; or NULL with `err` set. */
+char *home_choose_path(struct error *err);
 /* Makes the folder if it is missing. Another user's folder is refused. */
 int home_open(struct home *home, struct error *err);
 /* Safe on a zeroed home, and after a failed home_open(). */
