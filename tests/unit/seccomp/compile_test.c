@@ -189,10 +189,10 @@ Test(seccomp_compile, takes_rules_for_socket_that_differ_only_by_family) {
         "{'index':1,'value':9,'op':'SCMP_CMP_NE'}]},"
         "{'names':['socket'],'action':'SCMP_ACT_ALLOW','args':["
         "{'index':0,'value':16,'op':'SCMP_CMP_NE'}]},"
-        "{'names':['socketcall'],'action':'SCMP_ACT_ALLOW'}]}",
+        "{'names':['socketcall','exit'],'action':'SCMP_ACT_ALLOW'}]}",
         &arena);
     expect_verdict(&machine, "socket", 16, 9, SCMP_ACT_LOG);
     expect_verdict(&machine, "socket", 16, 0, SCMP_ACT_ALLOW);
-    expect_verdict(&machine, "socket", 2, 0, SCMP_ACT_ALLOW);
+    expect_verdict(&machine, "socket", 2, 9, SCMP_ACT_ALLOW);
     expect_verdict(&machine, "socketcall", 1, 9, SCMP_ACT_ALLOW);
 }
