@@ -25,6 +25,7 @@ static const struct verb {
     { "import", "make an image from a tar archive", cmd_import },
     { "images", "list images", cmd_images },
     { "rmi", "remove images", cmd_rmi },
+    { "doctor", "say what this host lacks, and how to fix it", cmd_doctor },
 };
 
 static int print_help(struct error *err) {

@@ -14,3 +14,4 @@ int cmd_rm(int argc, char **argv, struct error *err);
 int cmd_import(int argc, char **argv, struct error *err);
 int cmd_images(int argc, char **argv, struct error *err);
 int cmd_rmi(int argc, char **argv, struct error *err);
+int cmd_doctor(int argc, char **argv, struct error *err);

@@ -1,0 +1,58 @@
+/* Real sandboxes, started as a user would start them, in a store of their own. */
+#include "base/install.h"
+#include "base/text.h"
+#include "doctor/checks.h"
+#include "linux/subprocess.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define TRIAL_NAME "sandbar-doctor"
+#define GREETING "hello"
+
+enum { TRIAL_TIMEOUT_MS = 60000 };
+
+static int run_sandbar(const struct examination *exam, const char *const *argv,
+                       struct buffer *output, struct error *err) {
+    struct strings environment = { 0 };
+    for (char **variable = environ; *variable; variable++)
+        if (!text_after(*variable, "SANDBAR_HOME="))
+            *LIST_ADD(exam->arena, environment) = *variable;
+    *LIST_ADD(exam->arena, environment) =
+        arena_format(exam->arena, "SANDBAR_HOME=%s/store", exam->scratch);
+    return subprocess_run(&(struct subprocess){ .path = install_program(),
+                                                .argv = argv,
+                                                .envp = environment.items,
+                                                .timeout_ms = TRIAL_TIMEOUT_MS,
+                                                .output = output },
+                          err);
+}
+
+int trial_run(const struct examination *exam, const char *flag, struct error *err) {
+    const char *const run[] = { "sandbar", "run",  "--rm", "--name", TRIAL_NAME,
+                                flag,      "base", "echo", GREETING, NULL };
+    AUTO_BUFFER struct buffer output = { 0 };
+    if (run_sandbar(exam, run, &output, err) < 0) {
+        /* One that was cut short may still be on its way out. */
+        const char *const remove[] = { "sandbar", "rm", "--force", TRIAL_NAME, NULL };
+        struct error already_gone;
+        run_sandbar(exam, remove, NULL, &already_gone);
+        return -err->code;
+    }
+    if (!text_equal(buffer_text(&output), GREETING "\n"))
+        return error_set(err, EIO, "the command's output did not arrive");
+    return 0;
+}
+
+struct finding check_sandbox(struct examination *exam) {
+    if (exam->any_failed)
+        return skipped("needs what failed above");
+    struct error err;
+    exam->sandbox_runs = trial_run(exam, "--network=none", &err) == 0;
+    if (exam->sandbox_runs)
+        return found("a trial sandbox ran a command");
+    struct explanation lack =
+        split_error(exam->arena, &err,
+                    "mend what the message names; 'sandbar run --rm base true' repeats the trial");
+    return failed(lack.cause, lack.fix);
+}
