@@ -6,7 +6,7 @@
 
 struct examination {
     struct arena *arena;
-    bool as_root;
+    bool as_root; /* the host's, and not only a user namespace's */
     /* What earlier checks have found. */
     bool any_failed, has_system_calls, has_user_namespaces, can_isolate, has_overlayfs,
         sandbox_runs;

@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "doctor/checks.h"
+#include "linux/process.h"
 
 #include <signal.h>
 #include <unistd.h>
@@ -47,8 +48,10 @@ bool doctor_examine(struct arena *arena, struct findings *out) {
     sigaddset(&interrupts, SIGTERM);
     sigaddset(&interrupts, SIGHUP);
     sigprocmask(SIG_BLOCK, &interrupts, &before);
+    (void)signal(SIGCHLD, SIG_DFL); /* if the caller ignored it, no trial would have a status */
 
-    struct examination exam = { .arena = arena, .as_root = geteuid() == 0 };
+    struct examination exam = { .arena = arena,
+                                .as_root = geteuid() == 0 && process_in_initial_user_namespace() };
     *out = (struct findings){ 0 };
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         struct finding finding = checks[i].run(&exam);

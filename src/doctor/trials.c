@@ -12,6 +12,16 @@
 
 enum { TRIAL_TIMEOUT_MS = 60000 };
 
+/* Leaves what sandbar itself said, less its advice to come here. */
+static int trim_error(struct error *err) {
+    static const char speaker[] = "sandbar: ";
+    char *advice = strstr(err->text, "; see 'sandbar doctor'");
+    if (advice)
+        *advice = '\0';
+    const char *said = strstr(err->text, speaker);
+    return said ? error_set(err, err->code, "%s", said + strlen(speaker)) : -err->code;
+}
+
 static int run_sandbar(const struct examination *exam, const char *const *argv,
                        struct buffer *output, struct error *err) {
     struct strings environment = { 0 };
@@ -37,7 +47,7 @@ int trial_run(const struct examination *exam, const char *flag, struct error *er
         const char *const remove[] = { "sandbar", "rm", "--force", TRIAL_NAME, NULL };
         struct error already_gone;
         run_sandbar(exam, remove, NULL, &already_gone);
-        return -err->code;
+        return trim_error(err);
     }
     if (!text_equal(buffer_text(&output), GREETING "\n"))
         return error_set(err, EIO, "the command's output did not arrive");

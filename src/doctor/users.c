@@ -18,6 +18,9 @@ static struct finding from_error(struct arena *arena, const struct error *err, c
 struct finding check_user_namespaces(struct examination *exam) {
     if (exam->as_root)
         return skipped("root needs none");
+    exam->has_user_namespaces = geteuid() == 0;
+    if (exam->has_user_namespaces)
+        return found("you are root of one already");
     const struct subordinate_ids own_ids = {
         .mapping = { .uids = { { { 0, geteuid(), 1 } }, 1 },
                      .gids = { { { 0, getegid(), 1 } }, 1 } },
@@ -30,8 +33,10 @@ struct finding check_user_namespaces(struct examination *exam) {
 }
 
 struct finding check_subordinate_ids(struct examination *exam) {
+    if (geteuid() == 0)
+        return skipped("root needs none");
     if (!exam->has_user_namespaces)
-        return skipped(exam->as_root ? "root needs none" : "needs user namespaces");
+        return skipped("needs user namespaces");
     struct subordinate_ids ids;
     subordinate_ids_find(&ids);
     if (ids.lack.code) {

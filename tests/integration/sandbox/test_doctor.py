@@ -58,6 +58,10 @@ def test_a_store_in_use_stays_as_it_is(sandbar):
     sandbar.exec(name, "true")
 
 
+def test_a_caller_that_ignores_sigchld_gets_the_same_answer(sandbar):
+    assert examine(sandbar, "env", "--ignore-signal=CHLD")["ok"]
+
+
 def test_an_interrupt_leaves_nothing(sandbar, scratch):
     process = sandbar.spawn("doctor")
     wait_until(lambda: list(scratch.iterdir()) or process.poll() is not None)
@@ -165,6 +169,13 @@ def test_too_few_ids_are_a_warning_with_a_fix(user, lack, word):
     found = examine(user.sandbar)
     assert found["ok"]
     assert_finding(found["subordinate-ids"], "limited", word)
+
+
+def test_root_of_a_user_namespace_is_judged_as_a_user(user):
+    found = examine(user.sandbar, "unshare", "--map-root-user", env={"SANDBAR_HOME": user.home})
+    assert found["ok"]
+    assert_finding(found["store-filesystem"], "ok")
+    assert_finding(found["memory-limit"], "limited")
 
 
 def test_no_user_namespaces_by_their_limit(user):
