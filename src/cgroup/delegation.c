@@ -68,6 +68,19 @@ static char *own_v2_folder(struct arena *arena, struct error *err) {
     return NULL;
 }
 
+static int find_in_systemd(unsigned wanted, uid_t user, struct error *err) {
+    AUTO_FREE char *manager =
+        xformat(CGROUP_MOUNT "/user.slice/user-%u.slice/user@%u.service", user, user);
+    const char *missing = access(manager, F_OK) == 0 ? first_missing(manager, wanted) : NULL;
+    if (!missing)
+        return DELEGATION_SYSTEMD;
+    return error_set(err, EPERM,
+                     "systemd does not delegate the %s controller to this user; as root, run "
+                     "'systemctl edit user@.service', add 'Delegate=cpu memory pids' under "
+                     "[Service], and restart user@%u.service",
+                     missing, user);
+}
+
 static int find_on_v2(unsigned wanted, uid_t user, struct error *err) {
     AUTO_ARENA struct arena arena = { 0 };
     const char *own = own_v2_folder(&arena, err);
@@ -79,12 +92,13 @@ static int find_on_v2(unsigned wanted, uid_t user, struct error *err) {
     bool in_users_slice = has_parent && text_equal(strrchr(parent, '.'), ".slice");
     if (has_parent && !in_users_slice && !first_missing(parent, wanted))
         return DELEGATION_OWN;
+    if (cgroup_systemd_available(true))
+        return find_in_systemd(wanted, user, err);
     if (in_users_slice || !is_writable(own))
         return error_set(err, EPERM,
                          "no cgroup is delegated to this user, and the user's systemd cannot be "
-                         "reached; as root, run 'loginctl enable-linger %u', then set "
-                         "XDG_RUNTIME_DIR=/run/user/%u (dbus-user-session must be installed)",
-                         user, user);
+                         "reached; as root, run 'loginctl enable-linger %u'",
+                         user);
     const char *missing = first_missing(own, wanted);
     if (missing)
         return error_set(err, EPERM,

@@ -33,6 +33,9 @@ static void adapt_mounts(const struct id_mapping *mapping, struct arena *arena,
         /* There are no device rules without root, so the mount itself refuses. */
         if (text_equal(mount->type, "bind") && !is_harmless_device(mount->source))
             *LIST_ADD(arena, mount->options) = "rnodev";
+        /* It may be the host's /sys, whose later mounts would arrive writable. */
+        if (text_equal(mount->type, "sysfs"))
+            *LIST_ADD(arena, mount->options) = "rprivate";
         if (!text_equal(mount->type, "devpts") || id_map_has(&mapping->gids, TERMINAL_GROUP))
             continue;
         FOR_EACH(option, mount->options)
@@ -73,7 +76,7 @@ static int choose_cgroup(const struct sandbox_config *config, uid_t user, struct
     bool by_systemd = delegation == DELEGATION_SYSTEMD;
     options->cgroup_manager = by_systemd ? CGROUP_MANAGER_SYSTEMD : CGROUP_MANAGER_CGROUPFS;
     options->spec->platform.cgroups_path =
-        arena_format(arena, "%s%s", by_systemd ? "user.slice:sandbar:" : "sandbar-", config->id);
+        arena_format(arena, "%s%s", by_systemd ? ":sandbar:" : "sandbar-", config->id);
     return 0;
 }
 

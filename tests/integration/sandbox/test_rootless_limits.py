@@ -79,3 +79,13 @@ def test_limits_through_the_callers_own_cgroup(user, images):
         user.sandbar.remove_all()
         for folder in given + ([given[0].parent] if CGROUP_V2 else []):
             wait_until(lambda: run("rmdir", folder, check=False).returncode == 0)
+
+
+@pytest.mark.emulated
+def test_limits_through_the_users_systemd(user, images):
+    user.start_manager()
+    folder = assert_limits_hold_and_go(user, images)
+    assert f"user@{user.uid}.service" in folder.parts and folder.suffix == ".scope"
+    pid = state(user.sandbar, user.sandbar.up(*LIMITS))["Pid"]
+    user("systemctl", "--user", "daemon-reload")
+    assert limits_of(pid) == FILES
