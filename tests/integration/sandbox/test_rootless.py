@@ -122,8 +122,7 @@ def test_subordinate_ids_work_and_their_files_are_removed(user, images):
     for name, flags in (("kept", []), ("crashed", ["--rm"]), ("stopped", ["--rm"])):
         sandbar.up("--name", name, *flags, image="box")
         lines = sandbar.exec(name, "sh", "-c", script, flags=["-u", "user"]).lines
-        assert lines == ["uid=1000(user) gid=1000(user) groups=50(staff),1000(user)",
-                             "1000:1000"]
+        assert lines == ["uid=1000(user) gid=1000(user) groups=50(staff),1000(user)", "1000:1000"]
     made = (sandbar.home / "sandboxes/kept/upper/home/user/private/a").stat()
     assert (made.st_uid, made.st_gid) == (FIRST_UID + 999, FIRST_GID + 999)
     assert sandbar.exec("kept", "cat", "/proc/sys/net/ipv4/ping_group_range",
