@@ -1,6 +1,7 @@
 /* properties.h: a systemd unit's properties, as items of a JSON array for the helper:
  * {"name": "TasksMax", "value": 64, "type": "t"}. The type is a D-Bus signature, and both arrays
- * and tuples are JSON arrays. Of two with one name the later wins. No I/O. */
+ * and tuples are JSON arrays. Of two with one name the later wins. One with "optional" is left out
+ * if this systemd is too old for it. No I/O. */
 #pragma once
 
 #include "cgroup/devices.h"

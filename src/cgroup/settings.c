@@ -179,7 +179,7 @@ static void add_cpu_v1(const struct oci_cpu *cpu, struct cgroup_settings *out) {
 }
 
 static void add_cpu_v2(const struct oci_cpu *cpu, struct cgroup_settings *out) {
-    if (cpu->shares.value != 0)
+    if (cpu->shares.value != 0 && cpu->idle.value == 0) /* an idle cgroup takes no weight */
         add(out, "cpu.shares", "cpu.weight",
             number(out, cgroup_weight_from_shares(cpu->shares.value)));
     if (cpu->period.value == 0)

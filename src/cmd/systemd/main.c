@@ -53,6 +53,15 @@ static int read_request(struct arena *arena, struct request *out, struct error *
     return json_decode(tree, fields, out, arena, err);
 }
 
+/* Distributions add properties to old versions, so only asking tells which ones are known. */
+static int try_verb(const struct verb *verb, struct manager *manager, struct request *request,
+                    struct error *err) {
+    request->with_optional = true;
+    int result = verb->run(manager, request, err);
+    request->with_optional = false;
+    return result == -EINVAL && request->properties ? verb->run(manager, request, err) : result;
+}
+
 /* Nothing announces that systemd, or the bus, listens again: hence the growing pauses. */
 static int serve(const struct verb *verb, const char *socket, struct error *err) {
     AUTO_ARENA struct arena arena = { 0 };
@@ -63,7 +72,7 @@ static int serve(const struct verb *verb, const char *socket, struct error *err)
     for (int attempt = 0;; attempt++) {
         int result = manager_connect(&manager, err);
         if (result == 0)
-            result = verb->run(&manager, &request, err);
+            result = try_verb(verb, &manager, &request, err);
         manager_disconnect(&manager);
         if (result != -ECONNRESET || attempt == RECONNECT_ATTEMPTS)
             return result;

@@ -28,7 +28,7 @@ static int explain(int result, const sd_bus_error *refusal, struct error *err) {
         { SD_BUS_ERROR_SERVICE_UNKNOWN, ECONNRESET },
         { SD_BUS_ERROR_NAME_HAS_NO_OWNER, ECONNRESET },
     };
-    for (size_t i = 0; i < COUNT_OF(known); i++)
+    for (size_t i = 0; refusal && i < COUNT_OF(known); i++)
         if (sd_bus_error_has_name(refusal, known[i].name))
             return error_set(err, known[i].code, "%s", refusal->message ?: refusal->name);
     if (result == -ECONNRESET || result == -ENOTCONN || result == -EPIPE)

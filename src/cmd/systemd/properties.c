@@ -58,13 +58,15 @@ static int append_property(sd_bus_message *call, const struct json *property) {
     return sd_bus_message_close_container(call);
 }
 
-int properties_append(sd_bus_message *call, const struct json *list, struct error *err) {
+int properties_append(sd_bus_message *call, const struct json *list, bool with_optional,
+                      struct error *err) {
     if (!list || list->type != JSON_ARRAY)
         return error_set(err, EINVAL, "properties: expected an array");
     if (message_check(sd_bus_message_open_container(call, 'a', "(sv)"), err) < 0)
         return -err->code;
     JSON_FOR_EACH(property, list)
-        if (message_check(append_property(call, property), err) < 0)
+        if ((with_optional || !json_get(property, "optional")) &&
+            message_check(append_property(call, property), err) < 0)
             return error_wrap(err, "property %s", json_get_string(property, "name") ?: "");
     return message_check(sd_bus_message_close_container(call), err);
 }

@@ -5,4 +5,5 @@
 #include "json/json.h"
 
 /* Appends the list as one argument of type a(sv). */
-int properties_append(sd_bus_message *call, const struct json *list, struct error *err);
+int properties_append(sd_bus_message *call, const struct json *list, bool with_optional,
+                      struct error *err);

@@ -125,7 +125,7 @@ static int start_once(struct manager *manager, const struct request *request, st
     AUTO_MESSAGE sd_bus_message *call = NULL, *reply = NULL;
     if (manager_begin(manager, MANAGER_METHOD("StartTransientUnit"), &call, err) < 0 ||
         message_check(sd_bus_message_append(call, "ss", request->unit, "replace"), err) < 0 ||
-        properties_append(call, request->properties, err) < 0 ||
+        properties_append(call, request->properties, request->with_optional, err) < 0 ||
         message_check(sd_bus_message_append(call, "a(sa(sv))", 0), err) < 0 ||
         manager_send(manager, call, &reply, err) < 0 || await_reply_job(manager, reply, err) < 0)
         return -err->code;
@@ -155,7 +155,7 @@ int request_set(struct manager *manager, const struct request *request, struct e
     const int until_reboot = true;
     if (manager_begin(manager, MANAGER_METHOD("SetUnitProperties"), &call, err) < 0 ||
         message_check(sd_bus_message_append(call, "sb", request->unit, until_reboot), err) < 0 ||
-        properties_append(call, request->properties, err) < 0)
+        properties_append(call, request->properties, request->with_optional, err) < 0)
         return -err->code;
     return manager_send(manager, call, NULL, err);
 }

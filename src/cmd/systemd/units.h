@@ -8,6 +8,7 @@ struct request {
     const char *unit;
     const char *owner; /* the entry in Documentation that tells our unit from a namesake */
     const struct json *properties;
+    bool with_optional;
     const char *subgroup;
     uint32_t pid;
 };

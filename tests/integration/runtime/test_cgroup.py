@@ -1,5 +1,6 @@
 """Limits and device rules bite, and a container's cgroup is its own."""
 
+import json
 import os
 
 import pytest
@@ -132,3 +133,17 @@ def test_a_frozen_parent_is_refused(runtime, bundle):
     runtime("pause", runtime.launch(bundle, "sleep", "1000").id)
     bundle.linux["cgroupsPath"] = "/paused/below"
     runtime.run(bundle, check=False).assert_error("cgroupsPath", "frozen")
+
+
+def test_a_failed_update_leaves_every_limit_as_it_was(runtime, bundle):
+    bundle.resources.update(memory={"limit": 64 * MIB, "swap": 64 * MIB}, pids={"limit": 50})
+    container = runtime.create(bundle)
+    names = (["memory.max", "memory.swap.max", "cpu.max", "pids.max"] if CGROUP_V2 else
+             ["memory.limit_in_bytes", "cpu.cfs_quota_us", "cpu.cfs_period_us", "pids.max"])
+    before = [read(container, name.split(".")[0], name) for name in names]
+    change = {"memory": {"limit": 128 * MIB, "swap": 256 * MIB}, "pids": {"limit": 9},
+              "cpu": {"quota": 20000, "period": 50000},
+              "hugepageLimits": [{"pageSize": "3MB", "limit": 1}]}
+    runtime("update", "--resources", "-", container.id, input=json.dumps(change),
+            check=False).assert_error("hugepageLimits")
+    assert [read(container, name.split(".")[0], name) for name in names] == before
