@@ -62,6 +62,7 @@ class Engine(Program):
 
 class DockerLike(Engine):
     run_flags = ()
+    cgroup_manager = "cgroupfs"
 
     def import_image(self, tarball, reference):
         self("import", tarball, reference, timeout=120)
@@ -116,7 +117,8 @@ class Docker(DockerLike):
             "--containerd", folder / "containerd.sock",
             "--data-root", folder / "data", "--exec-root", folder / "run",
             "--pidfile", folder / "pid", "--iptables=false", "--ip-masq=false",
-            "--exec-opt", "native.cgroupdriver=cgroupfs", "--add-runtime", f"sandbar={RUNTIME}"))
+            "--exec-opt", f"native.cgroupdriver={self.cgroup_manager}",
+            "--add-runtime", f"sandbar={RUNTIME}"))
 
     def state_roots(self):
         return list(self.folder.glob("run/runtime-*/moby"))
@@ -132,8 +134,8 @@ class Podman(DockerLike):
             '[engine]\nlock_type = "file"\n')
         super().__init__(
             folder, images, "podman", "--root", folder / "data", "--runroot", folder / "run",
-            "--tmpdir", folder / "tmp", "--storage-driver=overlay", "--cgroup-manager=cgroupfs",
-            "--events-backend=file", "--runtime", RUNTIME,
+            "--tmpdir", folder / "tmp", "--storage-driver=overlay", "--events-backend=file",
+            f"--cgroup-manager={self.cgroup_manager}", "--runtime", RUNTIME,
             env={"CONTAINERS_CONF": folder / "containers.conf"})
 
 
