@@ -32,7 +32,8 @@ class User:
         self._copies.mkdir()
         self.home = self.make_folder(scratch / NAME)
         self.prefix = _within_reach(scratch)
-        self._add_line("/etc/passwd", f"{NAME}:x:{UID}:{GID}::{self.home}:/bin/sh\n")
+        # With "x", PAM would want a line in /etc/shadow before it starts the user's systemd.
+        self._add_line("/etc/passwd", f"{NAME}:*:{UID}:{GID}::{self.home}:/bin/sh\n")
         self._add_line("/etc/group", f"{NAME}:x:{GID}:\n")
         self.set_subordinate_ids(f"{NAME}:{FIRST_UID}:{COUNT}\n", f"{NAME}:{FIRST_GID}:{COUNT}\n")
 
