@@ -35,7 +35,7 @@ def pytest_configure(config):
     processes.continue_under_reaper()
 
 
-def belongs_here(item):
+def belongs_here(item, is_first_case):
     marked = item.get_closest_marker
     if marked("cgroup_v1"):
         return not host.EMULATED
@@ -43,13 +43,24 @@ def belongs_here(item):
         return host.EMULATED
     if marked("cgroup_v2"):
         return host.CGROUP_V2
-    return not host.EMULATED or marked("both_hosts") or "SANDBAR_TEST_UNMARKED" in os.environ
+    if not host.EMULATED or marked("both_hosts") or "SANDBAR_TEST_UNMARKED" in os.environ:
+        return True
+    return is_first_case and item.path.parent.name != "engines" and not marked("heavy")
+
+
+def own_share(items):
+    """SANDBAR_TEST_SHARE=1/2 is every other file, so that two emulators can work at once."""
+    number, count = map(int, os.environ.get("SANDBAR_TEST_SHARE", "1/1").split("/"))
+    files = list(dict.fromkeys(item.path for item in items))[number - 1::count]
+    return [item for item in items if item.path in files]
 
 
 def pytest_collection_modifyitems(config, items):
     """A test that the other host runs is deselected. One that neither can run is skipped."""
-    config.hook.pytest_deselected(items=[item for item in items if not belongs_here(item)])
-    items[:] = filter(belongs_here, items)
+    first_cases = set({item.function: item for item in reversed(items)}.values())
+    chosen = own_share([item for item in items if belongs_here(item, item in first_cases)])
+    config.hook.pytest_deselected(items=list(set(items) - set(chosen)))
+    items[:] = chosen
     for item in items:
         if host.CGROUP_V2 and item.get_closest_marker("cgroup_v1"):
             item.add_marker(pytest.mark.skip(reason="this machine has no cgroup v1"))

@@ -10,6 +10,8 @@ from support.leaks import Leaks
 from support.soak import amount, has_long_form
 from support.stepping import at_each_call
 
+pytestmark = pytest.mark.heavy
+
 ID = "test-crashed"
 KINDS = ["plain", "user_namespace", "joined_pid", "cgroups_path",
          *amount([], ["no_cgroup", "hooks"])]

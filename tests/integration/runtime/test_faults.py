@@ -14,6 +14,8 @@ from runtime.stress_helpers import files_below, typical_profile
 from support import cgroup_folder, run, wait_until
 from support.soak import amount, has_long_form
 
+pytestmark = pytest.mark.heavy
+
 OWN_CALLS = ["read", "write", "close", "sendmsg", "recvmsg", "capset", "execve", "exit_group"]
 
 

@@ -13,6 +13,8 @@ from support.leaks import Leaks
 from support.soak import amount, has_long_form
 from support.stepping import at_each_call
 
+pytestmark = pytest.mark.heavy
+
 ID = "test-raced"
 
 

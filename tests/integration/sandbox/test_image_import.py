@@ -12,6 +12,8 @@ from pathlib import Path
 import pytest
 from support import run, snapshot, wait_until
 
+pytestmark = pytest.mark.heavy
+
 NET_RAW = bytes.fromhex("0100000200200000000000000000000000000000")
 
 

@@ -41,9 +41,11 @@ gives a Result (command.py). spawn() gives a Process that is still running. Time
 seconds of a real machine and are stretched in the emulator. Containers, sandboxes and spawned
 processes that a test made through these helpers are removed for it.
 
-Markers say where a test runs. An unmarked test runs on the throwaway host alone.
+Markers say where a test runs. An unmarked test runs on the throwaway host, and outside engines/
+its first case also runs in the emulator.
 
-    both_hosts   there and in the emulator (cgroup v2, systemd, AppArmor, Linux 6.1)
+    both_hosts   every case on both (the emulator has cgroup v2, systemd, AppArmor and Linux 6.1)
+    heavy        only on the throwaway host: it would take the emulator more than a few seconds
     emulated     only in the emulator
     cgroup_v2    wherever there is cgroup v2
     cgroup_v1    wherever there is cgroup v1
@@ -51,7 +53,7 @@ Markers say where a test runs. An unmarked test runs on the throwaway host alone
 
 soak.py gives a test a long form, and stepping.py holds a command before a chosen system call.
 
-`--vm-all` in place of `--vm` runs unmarked tests there too. A module of helpers beside the tests is
+`--vm-all` in place of `--vm` runs every case there. A module of helpers beside the tests is
 imported by its folder: `from runtime.helpers import ...`.
 """
 
