@@ -4,6 +4,7 @@
 #include "base/install.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "cgroup/cgroup.h"
 #include "protocol/prefix.h"
 #include "sandbox/mounts.h"
 
@@ -173,6 +174,12 @@ static int load_seccomp(struct arena *arena, struct oci_seccomp **out, struct er
     return 0;
 }
 
+/* systemd switches controllers off at the root, unless a child passes them on. */
+static const char *cgroup_path(const struct sandbox_config *config, struct arena *arena) {
+    bool nested = cgroup_systemd_available(false);
+    return arena_format(arena, "/sandbar%c%s", nested ? '/' : '-', config->id);
+}
+
 int confinement_build(const struct sandbox *sandbox, const struct confinement_sources *sources,
                       struct arena *arena, struct oci_spec *out, struct error *err) {
     const struct sandbox_config *config = &sandbox->config;
@@ -181,7 +188,7 @@ int confinement_build(const struct sandbox *sandbox, const struct confinement_so
         .root = { .path = sources->root, .readonly = config->read_only },
         .process = supervisor_process(config, arena),
         .hostname = config->hostname,
-        .platform.cgroups_path = arena_format(arena, "/sandbar-%s", config->id),
+        .platform.cgroups_path = cgroup_path(config, arena),
         .platform.masked_paths = split_at_commas(MASKED_PATHS, arena),
         .platform.readonly_paths = split_at_commas(READ_ONLY_PATHS, arena),
     };
