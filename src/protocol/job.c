@@ -40,6 +40,7 @@ const struct json_field exec_request_fields[] = {
     { "detach", json_bool, .offset = offsetof(struct exec_request, detach) },
     { "main", json_bool, .offset = offsetof(struct exec_request, main) },
     { "size", json_object, offsetof(struct exec_request, size), .fields = window_size_fields },
+    { "timeout_ms", json_u64, offsetof(struct exec_request, timeout_ms), .max = TIMEOUT_MS_MAX },
     { 0 },
 };
 
@@ -56,6 +57,8 @@ void exec_request_write(struct json_writer *writer, const struct exec_request *r
     put_if_set(writer, "terminal", request->terminal);
     put_if_set(writer, "detach", request->detach);
     put_if_set(writer, "main", request->main);
+    if (request->timeout_ms)
+        json_put_u64(writer, "timeout_ms", request->timeout_ms);
     if (request->terminal) {
         json_begin_object(writer, "size");
         window_size_write(writer, request->size);
@@ -78,6 +81,8 @@ void signal_message_write(struct json_writer *writer, struct signal_message mess
 static const struct name job_ends[] = {
     { "exit", JOB_END_EXIT },
     { "signal", JOB_END_SIGNAL },
+    { "timeout", JOB_END_TIMEOUT },
+    { "out_of_memory", JOB_END_OUT_OF_MEMORY },
     { 0 },
 };
 

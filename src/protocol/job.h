@@ -4,6 +4,9 @@
 
 #include "json/write.h"
 
+#define TIMEOUT_MS_MAX (INT64_C(10) * 366 * 24 * 3600 * 1000)
+
+enum { EXIT_TIMED_OUT = 124 }; /* as timeout(1) has it */
 /* Exit statuses for a command that never ran, as Docker has them. */
 enum { EXIT_SANDBAR_FAILED = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
@@ -27,6 +30,7 @@ struct exec_request {
     bool detach;   /* answer once the job has started, and keep its output in a bounded log */
     bool main;     /* the supervisor exits with this job's status, even if it cannot start */
     struct window_size size;
+    uint64_t timeout_ms; /* 0 for none; then all that it started is killed */
 };
 
 struct signal_message {
@@ -34,7 +38,13 @@ struct signal_message {
     bool group; /* the job's process group, not only its first process */
 };
 
-enum job_end { JOB_END_OTHER, JOB_END_EXIT, JOB_END_SIGNAL };
+enum job_end {
+    JOB_END_OTHER,
+    JOB_END_EXIT,
+    JOB_END_SIGNAL,
+    JOB_END_TIMEOUT,
+    JOB_END_OUT_OF_MEMORY
+};
 
 struct job_result {
     uint32_t job, pid; /* all that a detached job's result has; the pid is as seen inside */

@@ -1,8 +1,14 @@
 /* prefix.h: where the supervisor is inside a sandbox, and the descriptors that it starts with. */
 #pragma once
 
+#include <linux/capability.h>
+
 #define SANDBAR_PREFIX "/opt/sandbar"
 #define SANDBAR_PREFIX_BIN SANDBAR_PREFIX "/bin"
 #define SUPERVISOR_PATH SANDBAR_PREFIX "/sandbar-supervisor"
 
 enum { SUPERVISOR_OWNER_FD = 3, SUPERVISOR_LISTENER_FD = 4 };
+
+/* The supervisor has this one besides its jobs' capabilities, and never uses it: the kernel lets no
+ * process change the priority or the CPUs of one that has a capability which it lacks. */
+#define SUPERVISOR_CAPABILITY CAP_WAKE_ALARM

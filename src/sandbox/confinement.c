@@ -22,23 +22,28 @@ static const int job_capabilities[] = {
     CAP_AUDIT_WRITE, CAP_SETFCAP,
 };
 
-static const struct {
+/* Files in memory outlast the job that wrote them, so they get only a part of the memory limit:
+ * with all of it, the kernel would have nobody to kill but the supervisor. */
+enum { MEMORY_FILES_MAX = 64 << 20 };
+static const struct kernel_mount {
     const char *target, *type, *options;
+    unsigned memory_divisor;
 } kernel_mounts[] = {
-    { "/proc", "proc", "nosuid,noexec,nodev" },
-    { "/dev", "tmpfs", "nosuid,strictatime,mode=755,size=65536k" },
-    { "/dev/pts", "devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,gid=5" },
-    { "/dev/shm", "tmpfs", "nosuid,noexec,nodev,mode=1777,size=65536k" },
-    { "/dev/mqueue", "mqueue", "nosuid,noexec,nodev" },
-    { "/sys", "sysfs", "nosuid,noexec,nodev,ro" },
-    { "/sys/fs/cgroup", "cgroup", "nosuid,noexec,nodev,ro" },
+    { "/proc", "proc", "nosuid,noexec,nodev", 0 },
+    { "/dev", "tmpfs", "nosuid,strictatime,mode=755", 16 },
+    { "/dev/pts", "devpts", "nosuid,noexec,newinstance,ptmxmode=0666,mode=0620,gid=5", 0 },
+    { "/dev/shm", "tmpfs", "nosuid,noexec,nodev,mode=1777", 2 },
+    { "/dev/mqueue", "mqueue", "nosuid,noexec,nodev", 0 },
+    { "/sys", "sysfs", "nosuid,noexec,nodev,ro", 0 },
+    { "/sys/fs/cgroup", "cgroup", "nosuid,noexec,nodev,ro", 0 },
 };
 
 #define MASKED_PATHS                                                                               \
     "/proc/acpi,/proc/asound,/proc/interrupts,/proc/kcore,/proc/keys,/proc/latency_stats,"         \
     "/proc/sched_debug,/proc/scsi,/proc/timer_list,/proc/timer_stats,/sys/firmware,"               \
     "/sys/devices/virtual/powercap"
-#define READ_ONLY_PATHS "/proc/bus,/proc/fs,/proc/irq,/proc/sys,/proc/sysrq-trigger"
+/* /proc/1 is the supervisor, whose OOM score a job could otherwise raise. */
+#define READ_ONLY_PATHS "/proc/1,/proc/bus,/proc/fs,/proc/irq,/proc/sys,/proc/sysrq-trigger"
 
 static struct strings split_at_commas(const char *text, struct arena *arena) {
     struct strings list = { 0 };
@@ -56,6 +61,15 @@ static struct oci_mount *add_mount(struct oci_spec *spec, const char *type, cons
                                  .destination = target,
                                  .options = split_at_commas(options, arena) };
     return mount;
+}
+
+static void add_kernel_mount(struct oci_spec *spec, const struct kernel_mount *wanted,
+                             uint64_t memory, struct arena *arena) {
+    struct oci_mount *mount =
+        add_mount(spec, wanted->type, wanted->type, wanted->target, wanted->options, arena);
+    if (wanted->memory_divisor)
+        *LIST_ADD(arena, mount->options) = arena_format(
+            arena, "size=%u", (unsigned)MIN(memory / wanted->memory_divisor, MEMORY_FILES_MAX));
 }
 
 static void add_user_mount(struct oci_spec *spec, const struct sandbox_mount *wanted,
@@ -94,8 +108,7 @@ static void add_mounts(const struct sandbox *sandbox, const struct confinement_s
                        struct arena *arena, struct oci_spec *spec) {
     const struct sandbox_config *config = &sandbox->config;
     for (size_t i = 0; i < COUNT_OF(kernel_mounts); i++)
-        add_mount(spec, kernel_mounts[i].type, kernel_mounts[i].type, kernel_mounts[i].target,
-                  kernel_mounts[i].options, arena);
+        add_kernel_mount(spec, &kernel_mounts[i], config->limits.memory ?: UINT64_MAX, arena);
 
     size_t first = spec->mounts.count;
     FOR_EACH(mount, config->mounts) {
@@ -114,7 +127,7 @@ static void add_mounts(const struct sandbox *sandbox, const struct confinement_s
 
 static struct oci_process *supervisor_process(const struct sandbox_config *config,
                                               struct arena *arena) {
-    uint64_t set = 0;
+    uint64_t set = CAPABILITY_BIT(SUPERVISOR_CAPABILITY);
     for (size_t i = 0; i < COUNT_OF(job_capabilities); i++)
         set |= CAPABILITY_BIT(job_capabilities[i]);
     struct oci_process *process = arena_alloc(arena, 1, sizeof *process);

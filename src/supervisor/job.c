@@ -4,6 +4,8 @@
 #include "base/scope.h"
 #include "linux/process.h"
 #include "supervisor/job_streams.h"
+#include "supervisor/mark.h"
+#include "supervisor/oom.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -18,7 +20,8 @@ static pid_t start_process(struct job *job, const struct exec_request *request, 
                            struct error *err) {
     struct supervisor *supervisor = job->supervisor;
     AUTO_ARENA struct arena arena = { 0 };
-    struct spawn_plan plan = { .arguments = request->arguments,
+    struct spawn_plan plan = { .job = job->result.job,
+                               .arguments = request->arguments,
                                .stdio = { -1, -1, -1 },
                                .terminal = request->terminal,
                                .file_limit = supervisor->file_limit };
@@ -36,18 +39,51 @@ static pid_t start_process(struct job *job, const struct exec_request *request, 
     return pid;
 }
 
+struct job *job_new(struct supervisor *supervisor) {
+    struct job *job = xcalloc(1, sizeof *job);
+    job->supervisor = supervisor;
+    job->result.job = supervisor->last_job + 1;
+    job->started_ns = clock_now_ns();
+    job->earlier_oom_kills = oom_kills();
+    job->terminal = -1;
+    job_input_init(job);
+    job_output_init(job, STREAM_STDOUT);
+    job_output_init(job, STREAM_STDERR);
+    return job;
+}
+
+static void time_out(void *job) {
+    job_kill(job, JOB_END_TIMEOUT);
+}
+
+void job_begin(struct job *job, uint64_t timeout_ms) {
+    struct supervisor *supervisor = job->supervisor;
+    supervisor->last_job = job->result.job;
+    TAILQ_INSERT_HEAD(&supervisor->jobs, job, entry);
+    job->timeout = (struct timer){ time_out, .context = job };
+    if (timeout_ms > 0)
+        loop_set_timer(&supervisor->loop, &job->timeout, clock_now_ms() + (int64_t)timeout_ms + 1);
+}
+
+static void on_process_end(void *job, int wait_status) {
+    job_end(job, wait_status);
+}
+
 struct job *job_start(struct supervisor *supervisor, const struct exec_request *request,
                       int *exit_code, struct error *err) {
-    AUTO_FREE struct job *job = xcalloc(1, sizeof *job);
-    job->supervisor = supervisor;
+    /* Nothing is killed by the main job's mark alone, so a plain `run` does without the filter. */
+    if (!request->main && marks_protect(err) < 0)
+        return NULL;
+    AUTO_FREE struct job *job = job_new(supervisor);
     job->main = request->main;
     job->detached = request->detach;
-    job->started_ns = clock_now_ns();
     pid_t pid = start_process(job, request, exit_code, err);
     if (pid < 0)
         return NULL;
-    job->result = (struct job_result){ .job = ++supervisor->last_job, .pid = (uint32_t)pid };
-    TAILQ_INSERT_HEAD(&supervisor->jobs, job, entry);
+    job->result.pid = (uint32_t)pid;
+    job->process = (struct child_watch){ pid, on_process_end, .context = job };
+    children_watch(&supervisor->children, &job->process);
+    job_begin(job, request->timeout_ms);
     return memory_give(&job);
 }
 
@@ -58,9 +94,11 @@ struct job *job_find(const struct supervisor *supervisor, uint32_t id) {
     return job;
 }
 
-void job_signal(const struct job *job, struct signal_message message) {
+void job_signal(struct job *job, struct signal_message message) {
     pid_t pid = (pid_t)job->result.pid;
-    if (job->state == JOB_RUNNING)
+    if (job->state == JOB_RUNNING && job->driver)
+        job->driver->signal(job, message);
+    else if (job->state == JOB_RUNNING)
         kill(message.group ? -pid : pid, message.signal);
 }
 
@@ -77,7 +115,7 @@ static void forget_old_jobs(struct supervisor *supervisor) {
     while (next) {
         struct job *job = next;
         next = TAILQ_NEXT(job, entry);
-        if (job->state != JOB_ENDED)
+        if (job->state != JOB_ENDED || job->killing.under_way)
             continue;
         size += job->log.frames.size;
         if (++count > ENDED_JOBS_MAX || size > ENDED_LOGS_SIZE_MAX)
@@ -92,7 +130,8 @@ void job_answer(const struct job *job, struct channel *channel) {
 }
 
 void job_settle(struct job *job) {
-    if (job->state != JOB_ENDING || job->outputs[0].watch.fd >= 0 || job->outputs[1].watch.fd >= 0)
+    if (job->state != JOB_ENDING || job->killing.under_way || job->outputs[0].watch.fd >= 0 ||
+        job->outputs[1].watch.fd >= 0)
         return;
     loop_cancel_timer(&job->supervisor->loop, &job->seal_timer);
     job_streams_close(job);
@@ -113,6 +152,15 @@ static void record_end(struct job *job, int wait_status) {
     result->reason = WIFSIGNALED(wait_status) ? JOB_END_SIGNAL : JOB_END_EXIT;
     result->signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
     result->exit_code = process_exit_code(wait_status);
+    if (job->killing.reason == JOB_END_TIMEOUT) {
+        result->reason = JOB_END_TIMEOUT;
+        result->exit_code = EXIT_TIMED_OUT;
+    } else if (job->killing.reason == JOB_END_SIGNAL) {
+        *result = (struct job_result){ result->job, result->pid, JOB_END_SIGNAL, 128 + SIGKILL,
+                                       .signal = SIGKILL };
+    } else if (result->exit_code == 128 + SIGKILL && oom_kills() > job->earlier_oom_kills) {
+        result->reason = JOB_END_OUT_OF_MEMORY; /* also when a shell only passes that status on */
+    }
     result->duration_ns = (uint64_t)(clock_now_ns() - job->started_ns);
     job->state = JOB_ENDING;
 }
@@ -127,13 +175,9 @@ static void seal_outputs(void *context) {
     job_settle(job);
 }
 
-void job_note_exit(struct supervisor *supervisor, pid_t pid, int wait_status) {
-    struct job *job = TAILQ_FIRST(&supervisor->jobs);
-    while (job && !(job->state == JOB_RUNNING && job->result.pid == (uint32_t)pid))
-        job = TAILQ_NEXT(job, entry);
-    /* A child that asks to be traced by its parent also reports its stops. */
-    if (!job || WIFSTOPPED(wait_status))
-        return;
+void job_end(struct job *job, int wait_status) {
+    struct supervisor *supervisor = job->supervisor;
+    loop_cancel_timer(&supervisor->loop, &job->timeout);
     record_end(job, wait_status);
     job_input_close(job);
     if (job->main)

@@ -25,6 +25,14 @@ struct job_output {
     bool bulk, large_pipe;
 };
 
+/* Runs a job inside a process that outlives it, such as a shell. That process is `result.pid`, and
+ * carries the job's mark meanwhile. The driver calls job_end(), also after `interrupt`. */
+struct job_driver {
+    void (*signal)(struct job *job, struct signal_message message);
+    /* The job's other processes are being killed; this one has to leave the command. */
+    void (*interrupt)(struct job *job);
+};
+
 struct job {
     TAILQ_ENTRY(job) entry;
     struct supervisor *supervisor;
@@ -32,6 +40,18 @@ struct job {
     bool main, detached;
     struct job_result result; /* the id and the pid from the start */
     int64_t started_ns;
+    uint64_t earlier_oom_kills;
+    struct child_watch process; /* unless it has a driver */
+    const struct job_driver *driver;
+    void *driver_context;
+
+    struct timer timeout;
+    struct {
+        bool under_way;
+        enum job_end reason; /* JOB_END_OTHER unless that is why it ended */
+        int64_t began;
+        struct timer timer;
+    } killing;
     struct timer seal_timer; /* the end of the grace for children that still hold its output */
     bool sealed;
 
@@ -46,11 +66,19 @@ struct job {
 /* Returns NULL on failure, with the status for a command that could not start in `exit_code`. */
 struct job *job_start(struct supervisor *supervisor, const struct exec_request *request,
                       int *exit_code, struct error *err);
+/* For a driver: a job with an id and no streams. Give it its streams, pid and driver, then call
+ * job_begin(), or else free() it. */
+struct job *job_new(struct supervisor *supervisor);
+void job_begin(struct job *job, uint64_t timeout_ms);
+/* Its first process, or its driver's command, has ended. This may free it. */
+void job_end(struct job *job, int wait_status);
+/* Kills all that the job started and nothing else, also after it has ended. Its result waits. */
+void job_kill(struct job *job, enum job_end reason);
+
 struct job *job_find(const struct supervisor *supervisor, uint32_t id);
 /* Does nothing once the job's process has been reaped: the pid may be another's. */
-void job_signal(const struct job *job, struct signal_message message);
-/* For every child that has been reaped, whether it is a job's or not. */
-void job_note_exit(struct supervisor *supervisor, pid_t pid, int wait_status);
+void job_signal(struct job *job, struct signal_message message);
+
 /* Finishes a job that is ending, if all its output has been delivered. This may free it. */
 void job_settle(struct job *job);
 

@@ -17,7 +17,7 @@ static void on_resume(void *context) {
     job_settle(job);
 }
 
-static void hang_up(const struct job *job) {
+static void hang_up(struct job *job) {
     job_signal(job, (struct signal_message){ SIGHUP, .group = true });
     job_signal(job, (struct signal_message){ SIGCONT, .group = true });
 }

@@ -51,10 +51,6 @@ static int open_terminal(struct job *job, const struct exec_request *request,
 
 int job_streams_open(struct job *job, const struct exec_request *request, struct spawn_plan *plan,
                      struct error *err) {
-    job->terminal = -1;
-    job_input_init(job);
-    job_output_init(job, STREAM_STDOUT);
-    job_output_init(job, STREAM_STDERR);
     int status;
     if (request->terminal)
         status = open_terminal(job, request, plan, err);

@@ -1,24 +1,24 @@
 #include "supervisor/spawn.h"
 
+#include "base/clock.h"
+#include "base/fd.h"
 #include "base/scope.h"
 #include "linux/environment.h"
+#include "linux/process.h"
 #include "linux/program.h"
 #include "linux/terminal.h"
+#include "supervisor/mark.h"
+#include "supervisor/oom.h"
 
 #include <fcntl.h>
 #include <grp.h>
-#include <poll.h>
-#include <sched.h>
 #include <signal.h>
-#include <sys/prctl.h>
 
-enum { CHILD_STACK_SIZE = 128 << 10, NUDGE_MS = 20 };
+enum { NUDGE_MS = 20 };
 
-/* The child shares the supervisor's memory, errno included, so it allocates nothing. */
-struct child {
-    const struct spawn_plan *plan;
-    struct error *err;
-    int exit_code; /* 0 unless it has failed */
+struct failure {
+    int exit_code;
+    struct error err;
 };
 
 static int adopt_stdio(const struct spawn_plan *plan, struct error *err) {
@@ -71,44 +71,45 @@ static int execute(const struct spawn_plan *plan, struct error *err) {
     return error_errno(err, "exec %s", path);
 }
 
-static int run_child(void *context) {
-    struct child *child = context;
-    int exit_code = EXIT_CANNOT_RUN;
-    if (adopt_stdio(child->plan, child->err) == 0 &&
-        assume_settings(&child->plan->settings, child->err) == 0) {
-        int status = execute(child->plan, child->err);
+static _Noreturn void run_child(const struct spawn_plan *plan, int report) {
+    struct failure failure = { .exit_code = EXIT_CANNOT_RUN };
+    oom_volunteer();
+    if (mark_set(plan->job, 0, 0, 0, &failure.err) == 0 && adopt_stdio(plan, &failure.err) == 0 &&
+        assume_settings(&plan->settings, &failure.err) == 0) {
+        int status = execute(plan, &failure.err);
         if (status == -ENOENT || status == -ENOTDIR)
-            exit_code = EXIT_NOT_FOUND;
+            failure.exit_code = EXIT_NOT_FOUND;
     }
-    child->exit_code = exit_code;
-    return exit_code;
+    fd_write_all(report, &failure, sizeof failure);
+    _exit(failure.exit_code);
 }
 
-/* This is vfork()'s wait, but for one thing: a job that stops the child with `kill -STOP -1`
- * cannot hold the supervisor. Neither call touches errno unless it fails. */
+/* A job that stops the child with `kill -STOP -1` must not hold the supervisor. */
 static void wait_until_executed(pid_t pid, int closed_on_exec) {
-    while (poll(&(struct pollfd){ .fd = closed_on_exec }, 1, NUDGE_MS) <= 0)
+    while (fd_wait(closed_on_exec, POLLIN, clock_now_ms() + NUDGE_MS) <= 0)
         kill(pid, SIGCONT);
 }
 
+/* A real fork: the kernel kills all that share the memory of an out-of-memory victim. */
 pid_t spawn(const struct spawn_plan *plan, int *exit_code, struct error *err) {
-    static _Alignas(16) char stack[CHILD_STACK_SIZE];
     *exit_code = EXIT_CANNOT_RUN;
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) < 0)
         return error_errno(err, "create a pipe");
-    AUTO_FD int executed = ends[0];
-    struct child child = { .plan = plan, .err = err };
-    pid_t pid = clone(run_child, stack + sizeof stack, CLONE_VM | SIGCHLD, &child);
+    AUTO_FD int report = ends[0];
+    pid_t pid = process_clone(0, -1, NULL);
+    if (pid == 0)
+        run_child(plan, ends[1]);
     close(ends[1]);
-    if (pid < 0 && errno == EAGAIN)
-        return error_errno(err, "start a process: the limit on processes has been reached");
+    if (pid == -EAGAIN)
+        return error_set(err, EAGAIN, "start a process: the limit on processes has been reached");
     if (pid < 0)
-        return error_errno(err, "start a process");
-    wait_until_executed(pid, executed);
-    /* A change of user resets the flag, on the memory that was shared. */
-    if (plan->settings.switches_user)
-        prctl(PR_SET_DUMPABLE, 0);
-    *exit_code = child.exit_code;
-    return child.exit_code ? -err->code : pid;
+        return error_set(err, -pid, "start a process: %m");
+    wait_until_executed(pid, report);
+    struct failure failure;
+    if (read(report, &failure, sizeof failure) != sizeof failure)
+        return pid;
+    *exit_code = failure.exit_code;
+    *err = failure.err;
+    return -err->code;
 }

@@ -1,4 +1,4 @@
-/* spawn.h: starts a program in a session of its own, without copying the supervisor. */
+/* spawn.h: starts a program in a session of its own. */
 #pragma once
 
 #include "supervisor/settings.h"
@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 struct spawn_plan {
+    uint32_t job; /* whose mark it carries */
     struct strings arguments;
     struct resolved_settings settings;
     int stdio[3]; /* all above 2; with a terminal, only the first counts */

@@ -3,8 +3,10 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/scope.h"
+#include "protocol/prefix.h"
 #include "supervisor/connection.h"
 #include "supervisor/job.h"
+#include "supervisor/oom.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -12,9 +14,8 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
-enum { ACCEPT_PAUSE_MS = 100, REAPS_PER_TURN = 256 };
+enum { ACCEPT_PAUSE_MS = 100 };
 
 static void signal_jobs(struct supervisor *supervisor, int signal) {
     for (struct job *job = TAILQ_FIRST(&supervisor->jobs); job; job = TAILQ_NEXT(job, entry))
@@ -29,27 +30,10 @@ static void signal_everything(struct supervisor *supervisor, int signal) {
         signal_jobs(supervisor, signal);
 }
 
-static bool has_children(void) {
-    siginfo_t ignored;
-    return waitid(P_ALL, 0, &ignored, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
-}
-
 void supervisor_end_main(struct supervisor *supervisor, int exit_code) {
     supervisor->exit_code = exit_code;
     supervisor->main_ended = supervisor->stopping = true;
     signal_jobs(supervisor, SIGKILL);
-}
-
-/* Orphans end up here too. A storm of them must not keep the loop from its other work. */
-static void reap_children(struct supervisor *supervisor) {
-    for (int i = 0; i < REAPS_PER_TURN; i++) {
-        int status;
-        pid_t pid = waitpid(-1, &status, WNOHANG | __WALL);
-        if (pid <= 0)
-            return;
-        job_note_exit(supervisor, pid, status);
-    }
-    raise(SIGCHLD);
 }
 
 /* PID 1 obeys only senders outside its namespace, for whom the kernel gives pid 0. */
@@ -78,7 +62,7 @@ static void on_signals(void *context, uint32_t events) {
     ssize_t got = read(supervisor->signals.fd, infos, sizeof infos);
     for (ssize_t i = 0; i < got / (ssize_t)sizeof *infos; i++) {
         if (infos[i].ssi_signo == SIGCHLD)
-            reap_children(supervisor);
+            children_reap(&supervisor->children);
         else if (is_order(&infos[i]))
             obey_signal(supervisor, (int)infos[i].ssi_signo);
     }
@@ -148,12 +132,16 @@ static int prepare_process(struct supervisor *supervisor, struct error *err) {
     if (getpid() == 1 && setresgid((gid_t)-1, (gid_t)-1, getgid() ^ 1) < 0 && errno != EINVAL &&
         errno != EPERM)
         return error_errno(err, "protect the supervisor's limits");
+    if (getpid() == 1 && prctl(PR_CAPBSET_DROP, SUPERVISOR_CAPABILITY, 0, 0, 0) < 0 &&
+        errno != EPERM)
+        return error_errno(err, "keep the supervisor's capability from its jobs");
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return error_errno(err, "protect the supervisor");
     if (getrlimit(RLIMIT_NOFILE, &supervisor->file_limit) < 0)
         return error_errno(err, "read the limit on open files");
     rlim_t most = supervisor->file_limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){ most, most });
+    oom_open_counter();
     supervisor->root = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (supervisor->root < 0)
         return error_errno(err, "open /");
@@ -165,7 +153,7 @@ static int prepare_process(struct supervisor *supervisor, struct error *err) {
 static bool is_finished(const struct supervisor *supervisor) {
     if (!supervisor->owner)
         return true;
-    if (!supervisor->stopping || (!supervisor->has_main && getpid() == 1 && has_children()))
+    if (!supervisor->stopping || (!supervisor->has_main && getpid() == 1 && children_remain()))
         return false;
     for (struct job *job = TAILQ_FIRST(&supervisor->jobs); job; job = TAILQ_NEXT(job, entry))
         if (job->state == JOB_RUNNING ||

@@ -4,6 +4,7 @@
 
 #include "loop/loop.h"
 #include "protocol/job.h"
+#include "supervisor/children.h"
 
 #include <sys/queue.h>
 #include <sys/resource.h>
@@ -25,6 +26,7 @@ struct supervisor {
 
     TAILQ_HEAD(, connection) connections;
     struct connection *owner; /* NULL once it has gone */
+    struct children children;
     TAILQ_HEAD(, job) jobs;
     uint32_t last_job;
     int large_pipes;

@@ -27,12 +27,15 @@ static int run_job(const char *name, const struct exec_request *request, bool fr
         report_problem(err->text);
     else if (request->detach)
         return report_line(arena_format(arena, "%u", result.job), err);
+    else
+        report_end(&result);
     return result.exit_code;
 }
 
 int cmd_exec(int argc, char **argv, struct error *err) {
     struct exec_request request = { 0 };
     struct job_flags flags = { 0 };
+    const char *timeout = NULL;
     bool framed = false;
     const struct option_row options[] = {
         { "detach", 'd', OPTION_FLAG, &request.detach, NULL,
@@ -40,6 +43,7 @@ int cmd_exec(int argc, char **argv, struct error *err) {
         { "interactive", 'i', OPTION_FLAG, &request.input, NULL, "pass standard input on" },
         { "tty", 't', OPTION_FLAG, &request.terminal, NULL, "give the command a terminal" },
         JOB_FLAG_ROWS(&flags),
+        TIMEOUT_ROW(&timeout),
         { "framed", 0, OPTION_FLAG, &framed, NULL, "print both outputs in Docker's 8-byte frames" },
         { 0 },
     };
@@ -56,6 +60,7 @@ int cmd_exec(int argc, char **argv, struct error *err) {
     AUTO_ARENA struct arena arena = { 0 };
     struct strings operands = { 0 };
     if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 ||
+        job_flags_timeout(timeout, &request.timeout_ms, err) < 0 ||
         job_flags_resolve(&flags, &arena, &request.settings, err) < 0)
         return -err->code;
     if (framed && request.detach)

@@ -1,6 +1,7 @@
 #include "cmd/sandbar/job_flags.h"
 
 #include "base/file.h"
+#include "base/number.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -68,5 +69,17 @@ int job_flags_resolve(const struct job_flags *flags, struct arena *arena, struct
     FOR_EACH(variable, flags->variables)
         if (add_variable(*variable, arena, &out->environment, err) < 0)
             return error_wrap(err, "--env");
+    return 0;
+}
+
+int job_flags_timeout(const char *text, uint64_t *milliseconds, struct error *err) {
+    if (!text)
+        return 0;
+    if (number_parse_scaled(text, 1000, milliseconds, err) < 0)
+        return error_wrap(err, "--timeout");
+    if (*milliseconds > TIMEOUT_MS_MAX)
+        return error_set(err, ERANGE, "--timeout: the limit is ten years");
+    if (*milliseconds == 0 && strpbrk(text, "123456789"))
+        *milliseconds = 1; /* too short, rather than none */
     return 0;
 }

@@ -22,6 +22,11 @@ struct job_flags {
     { "workdir", 'w', OPTION_STRING, &(flags)->directory, "PATH", "start in this folder" }
 // clang-format on
 
+#define TIMEOUT_ROW(slot)                                                                          \
+    { "timeout", 0, OPTION_STRING, slot, "SECONDS", "then kill all that it started, and exit 124" }
+/* Reads that flag's value, which may be NULL. */
+int job_flags_timeout(const char *text, uint64_t *milliseconds, struct error *err);
+
 /* Reads the files, whose variables come first. What `out` points to lives in `arena`. */
 int job_flags_resolve(const struct job_flags *flags, struct arena *arena, struct job_settings *out,
                       struct error *err);

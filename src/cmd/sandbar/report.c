@@ -1,6 +1,8 @@
 #include "cmd/sandbar/report.h"
 
 #include "base/fd.h"
+#include "base/memory.h"
+#include "base/scope.h"
 #include "base/text.h"
 #include "cmd/table.h"
 #include "protocol/job.h"
@@ -31,4 +33,13 @@ int report_each(struct strings names, name_action *act, void *context) {
         }
     }
     return status;
+}
+
+void report_end(const struct job_result *result) {
+    AUTO_FREE char *timed_out = xformat("the command timed out after %.1f s, and was killed",
+                                        (double)result->duration_ns / 1e9);
+    if (result->reason == JOB_END_TIMEOUT)
+        report_problem(timed_out);
+    else if (result->reason == JOB_END_OUT_OF_MEMORY)
+        report_problem(OUT_OF_MEMORY_TEXT);
 }

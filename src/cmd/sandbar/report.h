@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "protocol/job.h"
 
 /* One line on standard error. The text may be hostile: it is shown escaped. */
 void report_problem(const char *text);
@@ -11,3 +12,6 @@ int report_line(const char *text, struct error *err);
 /* Calls `act` for each name, and reports each failure. Returns the status to exit with. */
 typedef int name_action(const char *name, void *context, struct error *err);
 int report_each(struct strings names, name_action *act, void *context);
+#define OUT_OF_MEMORY_TEXT "the command was killed: the sandbox ran out of memory"
+/* Says why a command ended, if its status alone does not. */
+void report_end(const struct job_result *result);

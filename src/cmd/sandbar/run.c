@@ -58,7 +58,7 @@ static int run_attached(struct launcher *launcher, struct error *err) {
         error_set(err, EIO, "sandbox %s: %s", sandbox->name, sandbox->state.error);
         report_problem(err->text);
     } else if (sandbox->state.oom_killed && exit_code == 128 + SIGKILL) {
-        report_problem("the command was killed: the sandbox ran out of memory");
+        report_problem(OUT_OF_MEMORY_TEXT);
     }
     return exit_code;
 }

@@ -1,0 +1,11 @@
+/* oom.h: the sandbox's out-of-memory kills, as its own view of its cgroup counts them. */
+#pragma once
+
+#include <stdint.h>
+
+/* Call it once. */
+void oom_open_counter(void);
+/* 0 where there is no such view. */
+uint64_t oom_kills(void);
+/* Makes the caller, and all that it starts, the kernel's victims before the supervisor. */
+void oom_volunteer(void);
