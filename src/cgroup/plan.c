@@ -25,6 +25,19 @@ static bool is_useful(const struct cgroup_hierarchy *hierarchy) {
     return false;
 }
 
+/* systemd in a container needs its own hierarchy, writable. */
+static bool is_for_systemd_inside(const struct cgroup_hierarchy *hierarchy,
+                                  const struct oci_spec *spec) {
+    FOR_EACH(mount, spec->mounts) {
+        bool writable = text_equal(mount->type, "cgroup");
+        FOR_EACH(option, mount->options)
+            writable = writable && !text_equal(*option, "ro");
+        if (writable)
+            return cgroup_list_has(hierarchy->controllers, "name=systemd");
+    }
+    return false;
+}
+
 /* Before 1.3 the spec gave a pids limit of 0 no meaning, and engines sent it for "none". */
 static bool zero_pids_is_limit(const char *version) {
     const char *minor = version ? text_after(version, "1.") : NULL;
@@ -167,10 +180,11 @@ static int add_folder(struct cgroup *cgroup, struct cgroup_hierarchy *hierarchy,
     return cgroup->owner ? cgroup_check_vacant(folder, err) : 0;
 }
 
-static int plan_folders(struct cgroup *cgroup, const char *path, const char *id,
+static int plan_folders(struct cgroup *cgroup, const struct oci_spec *spec, const char *id,
                         enum cgroup_manager manager, struct error *err) {
     struct request request = { 0 };
     struct cgroup_hierarchies hierarchies = { 0 };
+    const char *path = spec->platform.cgroups_path;
     cgroup->v2 = cgroup_host_is_v2();
     if ((manager == CGROUP_MANAGER_SYSTEMD ? request_unit : request_path)(cgroup, path, id,
                                                                           &request, err) < 0 ||
@@ -180,7 +194,9 @@ static int plan_folders(struct cgroup *cgroup, const char *path, const char *id,
         struct cgroup_hierarchy *hierarchy = &hierarchies.items[i];
         if (cgroup->v2)
             hierarchy->name = "";
-        bool wanted = cgroup->v2 ? !hierarchy->controllers : cgroup->owner || is_useful(hierarchy);
+        bool wanted = cgroup->v2 ? !hierarchy->controllers
+                                 : cgroup->owner || is_useful(hierarchy) ||
+                                       is_for_systemd_inside(hierarchy, spec);
         if (wanted && add_folder(cgroup, hierarchy, &request, err) < 0)
             return -err->code;
     }
@@ -196,8 +212,7 @@ int cgroup_plan(const struct oci_spec *spec, const char *id, enum cgroup_manager
     struct cgroup *cgroup = cgroup_new();
     cgroup->rootless = rootless;
     cgroup->zero_pids_is_limit = zero_pids_is_limit(spec->version);
-    if (manager != CGROUP_MANAGER_DISABLED &&
-        plan_folders(cgroup, spec->platform.cgroups_path, id, manager, err) < 0) {
+    if (manager != CGROUP_MANAGER_DISABLED && plan_folders(cgroup, spec, id, manager, err) < 0) {
         cgroup_free(cgroup);
         return -err->code;
     }

@@ -88,13 +88,22 @@ static int offer_notify(struct launch *launch, struct error *err) {
                : 0;
 }
 
+static int make_anchor(struct launch *launch, struct error *err) {
+    const struct oci_spec *spec = launch->container->spec;
+    if (spec_namespace(spec, CLONE_NEWNS) || spec->mounts.count == 0)
+        return 0;
+    launch->anchor = store_make_anchor(launch->container, err);
+    return launch->anchor ? 0 : -err->code;
+}
+
 static int build(struct launch *launch, struct error *err) {
     const struct create_options *options = launch->create;
     struct container *container = launch->container;
     if (namespaces_from_spec(options->spec, &launch->namespaces, err) < 0 ||
         namespace_setup_check(options->spec, &launch->namespaces, err) < 0 ||
         net_devices_check(options->spec, &launch->namespaces, err) < 0 ||
-        launch_prepare(launch, err) < 0 || offer_notify(launch, err) < 0)
+        launch_prepare(launch, err) < 0 || offer_notify(launch, err) < 0 ||
+        make_anchor(launch, err) < 0)
         return -err->code;
     if (record_plan(options, container, err) < 0) {
         cgroup_free(memory_give(&container->cgroup)); /* only planned */

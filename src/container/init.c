@@ -88,6 +88,7 @@ static int build_root(struct launch *launch, struct error *err) {
         .spec = container->spec,
         .bundle = container->record.bundle,
         .path = container->record.rootfs,
+        .anchor = launch->anchor,
         .proc = launch->proc,
         .no_pivot = launch->create->no_pivot,
         .in_user_namespace = launch->in_user_namespace,

@@ -19,7 +19,8 @@ struct launch {
     struct namespaces namespaces;
     struct cgroup_entry cgroup;
     struct seccomp_filter filter;
-    struct gate gate; /* closed if the process is to go straight on */
+    const char *anchor; /* see struct rootfs_plan */
+    struct gate gate;   /* closed if the process is to go straight on */
     bool in_user_namespace, owner_is_unprivileged;
 
     int channel; /* each side's own end */

@@ -57,11 +57,12 @@ static bool keep_harmless_lines(char *message, struct buffer *out) {
     return ready;
 }
 
-/* The manager finds the sender's unit through its pid, so the sender has to outlive the look. The
- * manager closes the pipe once it has dealt with all that came before. */
-static void await_manager(int manager) {
+/* The manager closes the pipe once it has dealt with all that came before. */
+void notify_await_manager(const char *host) {
+    struct error ignored;
+    AUTO_FD int manager = unix_socket_connect(AT_FDCWD, host, SOCK_DGRAM, &ignored);
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (manager < 0 || pipe2(ends, O_CLOEXEC) < 0)
         return;
     AUTO_FD int reader = ends[0];
     fd_send(manager, "BARRIER=1", strlen("BARRIER=1"), ends[1]);
@@ -84,7 +85,5 @@ int notify_forward(int socket, const char *host, pid_t main_pid, struct error *e
     if (fd_send(manager, lines.data, lines.size, -1) < 0 ||
         (ready && fd_send(manager, main, strlen(main), -1) < 0))
         return error_errno(err, "NOTIFY_SOCKET: send to %s", host);
-    if (ready)
-        await_manager(manager);
     return ready;
 }

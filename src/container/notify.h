@@ -10,5 +10,8 @@ int notify_prepare(struct container *container, struct oci_spec *spec, struct er
  * process starts. */
 int notify_listen(struct container *container, struct error *err);
 /* Passes one waiting message on to the socket `host`. Returns 1 if it said READY=1; `main_pid` has
- * then been announced, and the manager has had time to look at the sender. */
+ * then been announced. */
 int notify_forward(int socket, const char *host, pid_t main_pid, struct error *err);
+/* The manager finds the sender's unit through its pid, so a sender that is about to exit first
+ * gives it time to look. */
+void notify_await_manager(const char *host);

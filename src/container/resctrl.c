@@ -7,6 +7,7 @@
 #include "mount/mountinfo.h"
 
 #include <ctype.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 enum { SCHEMATA_MAX = 1 << 20 };
@@ -55,11 +56,13 @@ int resctrl_plan(const struct oci_intel_rdt *rdt, const char *mount, const char 
                          "linux.intelRdt.closID: there is no class %s, and no schemata "
                          "to make it from",
                          rdt->clos_id);
+    if (!named && exists)
+        return error_set(err, EEXIST, "linux.intelRdt: %s is in use; name it as closID to share it",
+                         group);
     const char *monitor = arena_format(arena, "%s/mon_groups/%s", group, id);
     if (rdt->enable_monitoring && access(monitor, F_OK) == 0)
         return error_set(err, EEXIST, "linux.intelRdt.enableMonitoring: %s is in use", monitor);
-    *out =
-        (struct resctrl_plan){ group, rdt->enable_monitoring ? monitor : NULL, !named && !exists };
+    *out = (struct resctrl_plan){ group, rdt->enable_monitoring ? monitor : NULL, !named };
     return 0;
 }
 
@@ -98,6 +101,13 @@ static int compare_schemata(char *wanted_text, const char *path, struct error *e
 }
 
 static int configure_group(const struct oci_intel_rdt *rdt, const char *group, struct error *err) {
+    /* The kernel's documentation asks for this lock, which is on the filesystem's root. */
+    AUTO_FREE char *parent = xstrdup(group);
+    if (!text_equal(rdt->clos_id, "/"))
+        *strrchr(parent, '/') = '\0';
+    AUTO_FD int lock = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock < 0 || TEMP_FAILURE_RETRY(flock(lock, LOCK_EX)) < 0)
+        return error_errno(err, "lock %s", parent);
     bool made = access(group, F_OK) < 0;
     if (made && mkdir(group, 0755) < 0)
         return error_errno(err, "make %s", group);

@@ -5,10 +5,12 @@
 #include "base/text.h"
 
 #include <sys/file.h>
+#include <sys/mount.h>
 #include <sys/stat.h>
 
 enum { STATE_VERSION = 1, RECORD_MAX = 8 * SPEC_FILE_MAX }; /* escaping can make text longer */
 #define RECORD "state.json"
+#define ANCHOR "root"
 
 static int check_id(const char *id, struct error *err) {
     static const char allowed[] =
@@ -101,7 +103,25 @@ static int remove_entry(int dir, const char *name, unsigned char type, void *con
     return unlinkat(dir, name, 0) == 0 ? 0 : tree_remove(dir, name, err);
 }
 
+const char *store_make_anchor(struct container *container, struct error *err) {
+    AUTO_FREE char *root = realpath(container->root, NULL);
+    if (root && mkdirat(container->dir, ANCHOR, 0700) == 0)
+        return arena_format(&container->arena, "%s/%s/" ANCHOR, root, container->id);
+    error_errno(err, "make a folder in %s", container->root);
+    return NULL;
+}
+
+/* The container may have stacked mounts of its own there. */
+static void clear_anchor(const struct container *container) {
+    if (faccessat(container->dir, ANCHOR, F_OK, AT_SYMLINK_NOFOLLOW) < 0)
+        return;
+    AUTO_FREE char *path = xformat("%s/%s/" ANCHOR, container->root, container->id);
+    while (umount2(path, MNT_DETACH | UMOUNT_NOFOLLOW) == 0)
+        continue;
+}
+
 int store_remove(struct container *container, struct error *err) {
+    clear_anchor(container);
     /* Without its record the container no longer exists for others, whatever else is left. */
     if (unlinkat(container->dir, RECORD, 0) < 0 && errno != ENOENT)
         return error_errno(err, "remove the state of container %s", container->id);

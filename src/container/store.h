@@ -45,6 +45,10 @@ int store_lock(struct container *container, struct error *err);
 void store_unlock(struct container *container);
 bool store_is_locked(struct container *container);
 
+/* Makes the folder on which a root with no mount namespace is mounted. Returns its absolute path,
+ * or NULL with `err` set. store_remove() unmounts it. */
+const char *store_make_anchor(struct container *container, struct error *err);
+
 int store_write_record(struct container *container, struct error *err);
 int store_read_record(struct container *container, struct error *err);
 bool store_has_record(const struct container *container);

@@ -83,6 +83,10 @@ struct finding check_store(struct examination *exam) {
     AUTO_FREE char *store = home_choose_path(&err);
     if (!store || make_scratch(exam, store, &err) < 0)
         return failed(arena_strdup(exam->arena, err.text), MOVE_STORE);
+    AUTO_FD int existing = geteuid() != 0 ? open(store, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (existing >= 0 && home_check_ids(&(struct home){ existing, store }, &err) < 0)
+        return failed(arena_strdup(exam->arena, err.text),
+                      "bring the old ids back, or " MOVE_STORE);
     struct statvfs space;
     if (statvfs(exam->scratch, &space) < 0 || space.f_blocks == 0)
         return found(arena_strdup(exam->arena, store));

@@ -29,5 +29,7 @@ void home_close(struct home *home);
  * good. A store that was made with ids that the user no longer has is ESTALE. For the host's root,
  * and from the second call on, it does nothing. A process enters one store only. */
 int home_enter(const struct home *home, struct error *err);
+/* Only compares an ordinary user's ids with those that the store was made with. */
+int home_check_ids(const struct home *home, struct error *err);
 /* After home_enter(): the ids of the user namespace, or NULL for the host's root. */
 const struct subordinate_ids *home_rootless_ids(void);

@@ -101,6 +101,12 @@ static int update_record(const struct home *home, const struct subordinate_ids *
     return result;
 }
 
+int home_check_ids(const struct home *home, struct error *err) {
+    struct subordinate_ids ids;
+    subordinate_ids_find(&ids);
+    return compare_with_record(home, &ids, err) < 0 ? -err->code : 0;
+}
+
 /* It belongs to the process, as its namespace does. */
 static struct subordinate_ids own_ids;
 

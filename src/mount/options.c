@@ -30,7 +30,7 @@ static const struct flag_option {
     { "noatime", "rnoatime", { MOUNT_ATTR_NOATIME, MOUNT_ATTR__ATIME } },
     { "atime", "ratime", { MOUNT_ATTR_RELATIME, MOUNT_ATTR__ATIME } },
     { "relatime", "rrelatime", { MOUNT_ATTR_RELATIME, MOUNT_ATTR__ATIME } },
-    { "norelatime", "rnorelatime", { MOUNT_ATTR_STRICTATIME, MOUNT_ATTR__ATIME } },
+    { "norelatime", "rnorelatime", { MOUNT_ATTR_RELATIME, MOUNT_ATTR__ATIME } },
     { "strictatime", "rstrictatime", { MOUNT_ATTR_STRICTATIME, MOUNT_ATTR__ATIME } },
     { "nostrictatime", "rnostrictatime", { MOUNT_ATTR_RELATIME, MOUNT_ATTR__ATIME } },
 };

@@ -21,12 +21,14 @@ static int leave_home(struct rootfs *rootfs, struct error *err) {
     return 0;
 }
 
-/* The copy belongs to no namespace, and lasts as long as a process has its root in it. Some
- * kernels drop the mounts below it, which is why a config with no namespace may have none. */
+/* Without an anchor the copy belongs to no namespace, and lasts as long as a process has its root
+ * in it. Some kernels drop the mounts below such a root. */
 static int go_home(struct rootfs *rootfs, struct error *err) {
     AUTO_FD int tree = sys_clone_tree(rootfs->root, "", AT_RECURSIVE);
-    if (tree < 0 || setns(rootfs->home_namespace, CLONE_NEWNS) < 0 || fchdir(tree) < 0 ||
-        chroot(".") < 0)
+    const char *anchor = rootfs->plan->anchor;
+    if (tree < 0 || setns(rootfs->home_namespace, CLONE_NEWNS) < 0 ||
+        (anchor && sys_move_mount(tree, "", AT_FDCWD, anchor, MOVE_MOUNT_F_EMPTY_PATH) < 0) ||
+        fchdir(tree) < 0 || chroot(".") < 0)
         return error_errno(err, "take the root into the host's mount namespace");
     return 0;
 }

@@ -16,7 +16,10 @@ struct rootfs_plan {
     const struct oci_spec *spec;
     const char *bundle; /* absolute; relative sources start here */
     const char *path;   /* absolute: the root on the host */
-    int proc;           /* from procfs_open() */
+    /* For a container with mounts and no mount namespace: an empty folder of the host's, on which
+     * the finished root is left. The caller unmounts it. */
+    const char *anchor;
+    int proc; /* from procfs_open() */
     bool no_pivot;
     bool in_user_namespace; /* the container's own, or one that the runtime was started in */
     const struct rootfs_cgroup *cgroups;

@@ -40,8 +40,6 @@ static int check_needed_namespaces(const struct oci_spec *spec, struct error *er
         { "linux.netDevices", platform->net_devices.count > 0, CLONE_NEWNET },
         { "linux.maskedPaths", platform->masked_paths.count > 0, CLONE_NEWNS },
         { "linux.readonlyPaths", platform->readonly_paths.count > 0, CLONE_NEWNS },
-        { "mounts", spec->mounts.count > 0, CLONE_NEWNS },
-        { "root.readonly", spec->root.readonly, CLONE_NEWNS },
     };
     for (size_t i = 0; i < COUNT_OF(needs); i++)
         if (needs[i].used && !spec_namespace(spec, needs[i].type))

@@ -24,5 +24,6 @@ int readiness_await(struct container *container, int socket, struct error *err) 
         if ((ready = notify_forward(socket, readiness_host(), pid ?: getpid(), err)) < 0)
             return ready;
     }
+    notify_await_manager(readiness_host());
     return 0;
 }

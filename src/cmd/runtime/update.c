@@ -49,6 +49,8 @@ static const struct limit_flag {
     { "memory", "SIZE", read_size, AT(memory.limit), "the memory limit, or -1 for none" },
     { "memory-swap", "SIZE", read_size, AT(memory.swap), "memory and swap together, or -1" },
     { "memory-reservation", "SIZE", read_size, AT(memory.reservation), "the soft memory limit" },
+    { "kernel-memory", "SIZE", read_size, AT(memory.kernel), NULL },
+    { "kernel-memory-tcp", "SIZE", read_size, AT(memory.kernel_tcp), NULL },
     { "cpu-share", "N", read_unsigned, AT(cpu.shares), "the relative weight" },
     { "cpu-quota", "MICROSECONDS", read_signed, AT(cpu.quota), "CPU time in a period, or -1" },
     { "cpu-period", "MICROSECONDS", read_unsigned, AT(cpu.period), "the quota's period" },

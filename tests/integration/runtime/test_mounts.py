@@ -128,13 +128,18 @@ def test_long_filesystem_data_arrives_whole(runtime, bundle, volume, count):
         assert len(runtime.run(bundle, "ls", "/data").lines) == count
 
 
-def test_ids_are_mapped(runtime, bundle, volume):
+def test_ids_are_mapped(runtime, bundle, scratch):
+    volume = scratch / "volume"  # not a tmpfs, which takes no id map before Linux 6.3
+    (volume / "sub").mkdir(parents=True)
+    (volume / "file").touch()
     bundle.map_users()
+    run("mount", "--bind", volume / "sub", volume / "sub")
     bundle.bind(volume, "/same", "idmap")
     own = bundle.bind(volume, "/own", "ridmap")
     own["uidMappings"] = own["gidMappings"] = [{"containerID": 0, "hostID": 100007, "size": 1}]
-    result = runtime.sh(bundle, "stat -c %u /same/file /same/sub /own/file /own/sub")
-    assert result.lines == ["0", "65534", "7", "7"]
+    result = runtime.sh(bundle, "stat -c %u /same/file /same/sub /own/file /own/sub", check=False)
+    run("umount", volume / "sub")
+    assert result.assert_ok().lines == ["0", "65534", "7", "7"]
     runtime.run(bundle, check=False, env={"SANDBAR_WITHOUT": "mount_setattr"}).assert_error("5.12")
 
 
@@ -201,6 +206,19 @@ def test_with_no_mount_namespace_the_hosts_is_left_as_it_was(runtime, bundle):
     assert container.exec("ls", "/..").lines == sorted(os.listdir(bundle.rootfs))
     assert os.readlink(f"/proc/{container.pid}/ns/mnt") == os.readlink("/proc/self/ns/mnt")
     assert Path("/proc/self/mountinfo").read_text() == before
+
+
+def test_with_no_namespace_at_all_mounts_last_until_delete(runtime, bundle, volume):
+    bundle.linux["namespaces"] = []
+    del bundle.config["hostname"]
+    bundle.bind(volume, "/data", "ro")
+    before = Path("/proc/self/mountinfo").read_text()
+    container = runtime.launch(bundle, "sleep", "1000")
+    assert os.readlink(f"/proc/{container.pid}/ns/mnt") == os.readlink("/proc/self/ns/mnt")
+    assert container.exec("cat", "/data/file", "/proc/self/comm").stdout == "text\ncat\n"
+    container.delete("--force")
+    assert Path("/proc/self/mountinfo").read_text() == before
+    assert (volume / "file").exists()
 
 
 def test_a_mount_namespace_is_joined_unless_it_is_the_hosts(runtime, bundle):

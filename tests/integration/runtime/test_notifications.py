@@ -47,9 +47,6 @@ def say(pid, message):
 def expect_ready(manager, main_pid):
     assert manager.recv(4096) == b"STATUS=warm\nREADY=1\n"
     assert manager.recv(4096) == b"MAINPID=%d\n" % main_pid
-    data, fds, _, _ = socket.recv_fds(manager, 4096, 1)
-    assert data == b"BARRIER=1"
-    os.close(fds[0])
 
 
 def test_start_waits_for_ready_and_passes_on_only_what_is_harmless(runtime, bundle, listen):
@@ -62,6 +59,9 @@ def test_start_waits_for_ready_and_passes_on_only_what_is_harmless(runtime, bund
     assert start.poll() is None
     say(container.pid, b"STATUS=warm\nMAINPID=1\nREADY=1")
     expect_ready(manager, container.pid)
+    data, fds, _, _ = socket.recv_fds(manager, 4096, 1)
+    assert data == b"BARRIER=1"
+    os.close(fds[0])
     start.finish().assert_ok()
 
 

@@ -193,6 +193,7 @@ def test_a_store_takes_more_ids_but_not_other_ones(user, images):
     name = sandbar.up(image="box")
     for text in ("", f"{user.name}:500000:2000\n", f"{user.name}:300000:1999\n"):
         user.set_subordinate_ids(text)
+        assert "was made with" in sandbar("doctor", check=False).stdout
         for command in (["up", "box"], ["rmi", "-f", "box"], ["rm", "-f", name],
                         ["import", images.empty.tarball, "new"]):
             sandbar(*command, check=False).assert_error("300000-301999", "SANDBAR_HOME", status=125)

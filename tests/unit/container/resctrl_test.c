@@ -80,12 +80,14 @@ Test(resctrl, an_existing_class_must_match_as_the_kernel_prints_it) {
 }
 
 Test(resctrl, schemata_and_the_pid_are_written) {
+    struct oci_intel_rdt rdt = { .memory_bandwidth_schema = "MB:0=20" };
+    cr_assert_eq(resctrl_plan(&rdt, mount, "box", &arena, &plan, &err), 0);
     make_group("box", "");
-    cr_assert_eq(create((struct oci_intel_rdt){ .memory_bandwidth_schema = "MB:0=20" }), 0);
+    cr_assert_eq(resctrl_create(&rdt, &plan, &err), 0, "%s", err.text);
     cr_assert_eq(resctrl_add(&plan, 42, &err), 0, "%s", err.text);
     cr_expect_str_eq(contents("box/schemata"), "MB:0=20\n");
     cr_expect_str_eq(contents("box/tasks"), "42");
-    cr_expect_not(plan.owns_group);
+    cr_expect_eq(create(rdt), -EEXIST, "another container's group is never taken over");
 }
 
 Test(resctrl, a_slash_is_the_default_class) {

@@ -90,7 +90,7 @@ Test(spec, names_the_field_that_is_wrong) {
         { "'root':null", "root: missing" },
         { "'root':{'path':''}", "root.path:" },
         { "'hostname':'h'", "hostname: needs a uts" },
-        { "'mounts':[{'destination':'/a'}]", "mounts: needs a mount" },
+        { "'linux':{'maskedPaths':['/a']}", "linux.maskedPaths: needs a mount" },
         { "'mounts':[{'destination':'/a\\u0000b'}]", "mounts[0].destination:" },
         { "'hooks':{'prestart':[{'path':'h'}]}", "hooks.prestart[0].path:" },
         { "'hooks':{'poststart':[{'path':'/h','timeout':0}]}", "hooks.poststart[0].timeout:" },
