@@ -1,14 +1,20 @@
 """The table of what is timed. A case prepares the stage and returns our command and the peer's."""
 
+import importlib
+import itertools
+import resource
+import subprocess
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Callable
+from typing import Any, Callable
 
 from stage import IMAGE, Config, Stage
-from timing import Command
+from timing import Command, Failure, Work
 
-Pair = tuple[Command, Command]
+Pair = tuple[Work, Work]
+
+RLIMIT_LOCKS = 10
 
 
 @dataclass(frozen=True)
@@ -41,12 +47,55 @@ def sandbox_run(stage: Stage) -> Pair:
 
 
 def sandbox_exec(stage: Stage) -> Pair:
-    stage.keep_running([*stage.sandbar, "up", "--name", "idle", IMAGE],
-                       [*stage.sandbar, "rm", "-f", "idle"])
-    stage.keep_running(
-        [*stage.docker, "run", "-d", "--name", "idle", "--network", "none", IMAGE, "sleep", "3600"],
-        [*stage.docker, "rm", "-f", "idle"])
-    return [*stage.sandbar, "exec", "idle", "true"], [*stage.docker, "exec", "idle", "true"]
+    return [*stage.sandbar, "exec", stage.idle, "true"], [*stage.docker, "exec", stage.idle, "true"]
+
+
+def over_a_connection(request: dict[str, Any]) -> Callable[[Stage], Pair]:
+    def prepare(stage: Stage) -> Pair:
+        name = stage.idle
+        client = importlib.import_module("docker").DockerClient(stage.docker_address)
+        container = client.containers.get(name)
+
+        def exec_run() -> None:
+            if container.exec_run(["true"]).exit_code != 0:
+                raise Failure("exec_run failed")
+        return partial(stage.connection.run, request), exec_run
+    return prepare
+
+
+def gibibyte_through(*runner: str | Path) -> Command:
+    """A reader at the end of a pipe counts the bytes."""
+    script = 'test "$("$@" dd if=/dev/zero bs=1M count=1024 status=none | wc -c)" = 1073741824'
+    return ["sh", "-c", script, "sh", *runner]
+
+
+def output_against_docker(stage: Stage) -> Pair:
+    return (gibibyte_through(*stage.sandbar, "exec", stage.idle),
+            gibibyte_through(*stage.docker, "exec", stage.idle))
+
+
+def output_against_pipe(stage: Stage) -> Pair:
+    return gibibyte_through(*stage.sandbar, "exec", stage.idle), gibibyte_through("busybox")
+
+
+def tracking(stage: Stage) -> Pair:
+    """The two ways to tie a process to a command, each done to a process that sleeps."""
+    process = subprocess.Popen(["sleep", "1d"])
+    stage.cleanup.callback(process.wait)
+    stage.cleanup.callback(process.kill)
+    marks = itertools.count(1 << 61, -1)
+    v1 = Path("/sys/fs/cgroup/pids")
+    cgroups = v1 if v1.exists() else Path("/sys/fs/cgroup/init")
+
+    def mark() -> None:
+        resource.prlimit(process.pid, RLIMIT_LOCKS, (next(marks),) * 2)
+
+    def cgroup() -> None:
+        (cgroups / "command").mkdir()
+        for folder in (cgroups / "command", cgroups):
+            (folder / "cgroup.procs").write_text(str(process.pid))
+        (cgroups / "command").rmdir()
+    return mark, cgroup
 
 
 def add_mounts(count: int, config: Config) -> None:
@@ -92,6 +141,13 @@ CASES = [
     Case("runtime-exec", "crun exec", runtime_exec, rounds=200),
     Case("sandbox-run", "docker run", sandbox_run, rounds=40, target=0.1),
     Case("sandbox-exec", "docker exec", sandbox_exec, rounds=100, target=0.1),
+    Case("connection-exec", "exec_run", over_a_connection({"type": "exec", "arguments": ["true"]}),
+         rounds=200, target=1 / 25),
+    Case("connection-shell", "exec_run", over_a_connection({"type": "shell", "script": "true"}),
+         rounds=200, target=1 / 100),
+    Case("output", "docker exec", output_against_docker, rounds=6, target=0.4),
+    Case("output-pipe", "a bare pipe", output_against_pipe, rounds=10),
+    Case("tracking", "a cgroup", tracking, rounds=40, rest=0.05),
     tenfold("mounts", add_mounts, 5000),
     tenfold("masks", add_masks, 5000),
     tenfold("variables", add_variables, 50000),

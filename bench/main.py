@@ -34,8 +34,7 @@ class Outcome:
         return self.target is not None and self.ratio > self.target
 
     def row(self) -> str:
-        ours, theirs = (f"{t.median:.1f} ({t.lower_quartile:.1f}-{t.upper_quartile:.1f})"
-                        for t in (self.ours, self.theirs))
+        ours, theirs = (str(times) for times in (self.ours, self.theirs))
         verdict = f"{self.target}: {'MISSED' if self.missed else 'met'}" if self.target else "none"
         return f"| {self.case} | {ours} | {self.peer} | {theirs} | {self.ratio:.3f} | {verdict} |"
 

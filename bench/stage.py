@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Callable
 
+from connection import Connection
 from timing import Command, Failure, time_once
 
 Config = dict[str, Any]
@@ -28,6 +29,7 @@ class Stage:
         self.runtime: Command = [prefix / "bin/sandbar-runtime", "--root", "/run/bench-sandbar"]
         self.crun: Command = [crun, "--root", "/run/bench-crun"]
         self.sandbar_path = prefix / "bin/sandbar"
+        self.docker_address = f"unix://{folder}/docker/socket"
         os.environ["SANDBAR_HOME"] = str(folder / "home")
 
     @cached_property
@@ -36,7 +38,7 @@ class Stage:
         for name in ("bin", "dev", "etc", "proc", "sys", "tmp"):
             (root / name).mkdir(parents=True)
         shutil.copy("/bin/busybox", root / "bin")
-        for applet in ("sleep", "true"):
+        for applet in ("dd", "sleep", "true"):
             (root / "bin" / applet).symlink_to("busybox")
         return root
 
@@ -67,7 +69,7 @@ class Stage:
         home = self.folder / "docker"
         home.mkdir()
         (home / "daemon.json").write_text("{}")
-        address = f"unix://{home}/socket"
+        address = self.docker_address
         log = home / "log"
         with log.open("wb") as output:
             daemon = subprocess.Popen(
@@ -85,6 +87,23 @@ class Stage:
         client: Command = ["docker", "--config", home / "client", "-H", address]
         time_once([*client, "import", self.tarball, IMAGE])
         return client
+
+    @cached_property
+    def idle(self) -> str:
+        """The name of both a sandbox and a Docker container that do nothing."""
+        name = "idle"
+        self.keep_running([*self.sandbar, "up", "--name", name, IMAGE],
+                          [*self.sandbar, "rm", "-f", name])
+        self.keep_running(
+            [*self.docker, "run", "-d", "--name", name, "--network", "none", IMAGE, "sleep", "1d"],
+            [*self.docker, "rm", "-f", name])
+        return name
+
+    @cached_property
+    def connection(self) -> Connection:
+        connection = Connection(self.folder / "home/sandboxes" / self.idle / "supervisor.sock")
+        self.cleanup.callback(connection.close)
+        return connection
 
     def keep_running(self, start: Command, remove: Command) -> None:
         time_once(start)

@@ -6,8 +6,10 @@ import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Callable
 
 Command = list[str | Path]
+Work = Command | Callable[[], None]  # a function raises Failure if its work fails
 
 WARM_UP_ROUNDS = 3
 
@@ -23,6 +25,11 @@ class Times:
     median: float
     lower_quartile: float
     upper_quartile: float
+
+    def __str__(self) -> str:
+        digits = 1 if self.median >= 2 else 2
+        return (f"{self.median:.{digits}f} "
+                f"({self.lower_quartile:.{digits}f}-{self.upper_quartile:.{digits}f})")
 
     @staticmethod
     def of(samples: list[float]) -> "Times":
@@ -47,12 +54,20 @@ def time_once(command: Command) -> float:
     return elapsed * 1000
 
 
-def take_turns(ours: Command, theirs: Command, rounds: int, rest: float) -> tuple[Times, Times]:
+def time_work(work: Work) -> float:
+    if isinstance(work, list):
+        return time_once(work)
+    began = time.perf_counter()
+    work()
+    return (time.perf_counter() - began) * 1000
+
+
+def take_turns(ours: Work, theirs: Work, rounds: int, rest: float) -> tuple[Times, Times]:
     """The order is A B B A, so each follows itself as often as it follows the other."""
     commands = (ours, theirs)
     samples: tuple[list[float], list[float]] = ([], [])
     for number in range(WARM_UP_ROUNDS + rounds):
         for side in (0, 1) if number % 2 else (1, 0):
             time.sleep(rest)
-            samples[side].append(time_once(commands[side]))
+            samples[side].append(time_work(commands[side]))
     return Times.of(samples[0][WARM_UP_ROUNDS:]), Times.of(samples[1][WARM_UP_ROUNDS:])
