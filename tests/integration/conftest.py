@@ -23,6 +23,7 @@ from support.terminal import ConsoleSocket, Terminal  # noqa: E402
 from support.users import User  # noqa: E402
 
 TEST_DEADLINE = 120
+EMULATED_FOLDERS = ("runtime", "sandbox")
 
 
 def pytest_configure(config):
@@ -45,7 +46,7 @@ def belongs_here(item, is_first_case):
         return host.CGROUP_V2
     if not host.EMULATED or marked("both_hosts") or "SANDBAR_TEST_UNMARKED" in os.environ:
         return True
-    return is_first_case and item.path.parent.name != "engines" and not marked("heavy")
+    return is_first_case and item.path.parent.name in EMULATED_FOLDERS and not marked("heavy")
 
 
 def own_share(items):

@@ -41,8 +41,8 @@ gives a Result (command.py). spawn() gives a Process that is still running. Time
 seconds of a real machine and are stretched in the emulator. Containers, sandboxes and spawned
 processes that a test made through these helpers are removed for it.
 
-Markers say where a test runs. An unmarked test runs on the throwaway host, and outside engines/
-its first case also runs in the emulator.
+Markers say where a test runs. An unmarked test runs on the throwaway host, and in runtime/ and
+sandbox/ its first case also runs in the emulator.
 
     both_hosts   every case on both (the emulator has cgroup v2, systemd, AppArmor and Linux 6.1)
     heavy        only on the throwaway host: it would take the emulator more than a few seconds
