@@ -1,16 +1,19 @@
 #include "sandbox/boot.h"
 
 #include "base/clock.h"
+#include "base/fd.h"
 #include "base/install.h"
 #include "base/scope.h"
 #include "client/launch.h"
 #include "image/prefix.h"
 #include "linux/process.h"
 #include "linux/program.h"
+#include "linux/syscalls.h"
 #include "linux/unix_socket.h"
 #include "sandbox/confinement.h"
 #include "sandbox/etc_files.h"
 #include "sandbox/overlay.h"
+#include "sandbox/reword.h"
 #include "sandbox/rootless.h"
 
 #include <fcntl.h>
@@ -34,26 +37,46 @@ static void links_close(struct links *links) {
     drop_fd(&links->listener);
 }
 
-static int links_open(const struct sandbox *sandbox, struct links *links, struct error *err) {
+static int links_open(int dir, const char *socket, struct links *links, struct error *err) {
     if (pipe2(links->input, O_CLOEXEC) < 0 || pipe2(links->output, O_CLOEXEC | O_NONBLOCK) < 0 ||
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, links->socket) < 0)
         return error_errno(err, "connect the supervisor");
-    links->listener = unix_socket_listen(sandbox->dir, SANDBOX_SUPERVISOR_SOCKET, SOCK_STREAM, err);
+    links->listener = unix_socket_listen(dir, socket, SOCK_STREAM, err);
     return MIN(links->listener, 0);
 }
 
+struct root {
+    struct overlay overlay;
+    int shared; /* the sandbox's mounts, if somebody else has made them */
+};
+
+static int mount_root(void *context, struct error *err) {
+    struct root *root = context;
+    if (root->shared < 0)
+        return overlay_mount(&root->overlay, err);
+    if (sys_move_mount(root->shared, "", AT_FDCWD, root->overlay.mount_point,
+                       MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return error_errno(err, "attach the sandbox's mounts");
+    return 0;
+}
+
 static int create_container(const struct sandbox *sandbox, struct strings image_layers,
-                            const struct links *links, struct boot *boot, struct error *err) {
+                            const struct boot_guest *guest, const struct links *links,
+                            struct boot *boot, struct error *err) {
     struct arena *arena = &boot->arena;
     AUTO_FREE char *prefix = install_find_libexec(PREFIX_FOLDER, err);
-    struct overlay overlay;
-    if (!prefix || overlay_prepare(sandbox, image_layers, arena, &overlay, err) < 0)
+    struct root root = { .shared = guest ? guest->mounts : -1 };
+    if (!prefix || overlay_prepare(sandbox, image_layers, arena, &root.overlay, err) < 0)
         return -err->code;
-    struct confinement_sources sources = { .root = overlay.mount_point,
+    struct confinement_sources sources = { .id = guest ? guest->id : sandbox->config.id,
+                                           .root = root.overlay.mount_point,
+                                           .root_is_complete = root.shared >= 0,
                                            .prefix = arena_strdup(arena, prefix) };
-    if (etc_files_write(sandbox, arena, &sources.etc_files, err) < 0 ||
+    if (etc_files_write(sandbox, guest != NULL, arena, &sources.etc_files, err) < 0 ||
         confinement_build(sandbox, &sources, arena, &boot->spec, err) < 0)
         return -err->code;
+    if (guest)
+        *LIST_ADD(arena, boot->spec.process->args) = "--one-client";
     AUTO_FD int program = program_open_sealed(
         arena_format(arena, "%s%s", prefix, &SUPERVISOR_PATH[strlen(SANDBAR_PREFIX)]), err);
     if (program < 0)
@@ -65,21 +88,21 @@ static int create_container(const struct sandbox *sandbox, struct strings image_
         [SUPERVISOR_LISTENER_FD] = links->listener,
     };
     const struct embedding embedding = {
-        .mount_root = overlay_mount,
-        .context = &overlay,
+        .mount_root = mount_root,
+        .context = &root,
         .program = program,
         .fds = fds,
         .fd_count = COUNT_OF(fds),
     };
     struct create_options options = {
         .root = sandbox_container_root(sandbox->home, arena),
-        .id = sandbox->name,
+        .id = guest ? guest->id : sandbox->name,
         .bundle = sandbox_path(sandbox, "", arena),
         .spec = &boot->spec,
         .start = true,
         .embedding = &embedding,
     };
-    if (rootless_adapt(&sandbox->config, arena, &options, err) < 0)
+    if (rootless_adapt(&sandbox->config, sources.id, arena, &options, err) < 0)
         return -err->code;
     return container_create(&options, &boot->container, &boot->supervisor, err);
 }
@@ -95,13 +118,14 @@ static int explain_early_end(const struct sandbox_state *state, int output, stru
                      state->exit_code, *last_words ? ": " : "", last_words);
 }
 
-int boot_start(const struct sandbox *sandbox, struct strings image_layers, struct boot *boot,
-               struct error *err) {
+int boot_start(const struct sandbox *sandbox, struct strings image_layers,
+               const struct boot_guest *guest, struct boot *boot, struct error *err) {
     __attribute__((
         cleanup(links_close))) struct links links = { { -1, -1 }, { -1, -1 }, { -1, -1 }, -1 };
-    if (links_open(sandbox, &links, err) < 0 ||
-        create_container(sandbox, image_layers, &links, boot, err) < 0)
-        return -err->code;
+    if (links_open(sandbox->dir, guest ? guest->socket : SANDBOX_SUPERVISOR_SOCKET, &links, err) <
+            0 ||
+        create_container(sandbox, image_layers, guest, &links, boot, err) < 0)
+        return reword_error(&sandbox->config, err);
     boot->supervisor_socket = fd_give(&links.socket[0]);
     AUTO_FD int output = fd_give(&links.output[0]);
     links_close(&links);
@@ -118,9 +142,17 @@ int boot_start(const struct sandbox *sandbox, struct strings image_layers, struc
     return err->code == ECONNRESET ? explain_early_end(&state, output, err) : -err->code;
 }
 
+void boot_kill(const struct boot *boot) {
+    process_signal(boot->supervisor.pidfd, SIGKILL);
+    struct cgroup *cgroup = container_cgroup(boot->container);
+    struct error left_for_removal;
+    if (fd_wait(boot->supervisor.pidfd, POLLIN, 0) <= 0 && cgroup_is_frozen(cgroup))
+        cgroup_signal_all(cgroup, SIGKILL, &left_for_removal);
+}
+
 int boot_end(struct boot *boot, struct sandbox_state *state, struct error *err) {
     /* The kernel ends every process of a pid namespace before its first can be reaped. */
-    process_signal(boot->supervisor.pidfd, SIGKILL);
+    boot_kill(boot);
     int status = process_reap(boot->supervisor.pid);
     *state = (struct sandbox_state){
         .status = SANDBOX_EXITED,
@@ -130,7 +162,7 @@ int boot_end(struct boot *boot, struct sandbox_state *state, struct error *err) 
         .oom_killed = cgroup_oom_kills(container_cgroup(boot->container)) > 0,
     };
     int result = container_destroy(boot->container, true, err);
-    container_close(boot->container);
+    container_close(memory_give(&boot->container));
     drop_fd(&boot->supervisor.pidfd);
     drop_fd(&boot->supervisor_socket);
     arena_free(&boot->arena);

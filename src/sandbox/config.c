@@ -1,6 +1,7 @@
 #include "sandbox/config.h"
 
 #include <errno.h>
+#include <signal.h>
 
 const struct name sandbox_network_names[] = {
     { "none", SANDBOX_NETWORK_NONE },
@@ -49,9 +50,20 @@ static const struct json_field config_fields[] = {
     { "network", json_enum, AT(network), .required = true, .names = sandbox_network_names },
     { "read_only", json_bool, AT(read_only) },
     { "auto_remove", json_bool, AT(auto_remove) },
+    { "ttl_ms", json_u64, AT(ttl_ms) },
+    { "stop_signal", json_int, AT(stop_signal) },
     { 0 },
 };
 #undef AT
+
+int64_t sandbox_config_expiry(const struct sandbox_config *config) {
+    int64_t ttl_ns = (int64_t)MIN(config->ttl_ms, SANDBOX_TTL_MS_MAX) * 1000 * 1000;
+    return ttl_ns ? config->created + ttl_ns : 0;
+}
+
+int sandbox_config_stop_signal(const struct sandbox_config *config) {
+    return config->stop_signal ?: SIGTERM;
+}
 
 static void encode_mount(struct json_writer *writer, const struct sandbox_mount *mount) {
     json_begin_object(writer, NULL);
@@ -91,6 +103,8 @@ void sandbox_config_encode(const struct sandbox_config *config, struct buffer *o
     json_put_string(&writer, "network", name_of(sandbox_network_names, config->network));
     json_put_bool(&writer, "read_only", config->read_only);
     json_put_bool(&writer, "auto_remove", config->auto_remove);
+    json_put_u64(&writer, "ttl_ms", config->ttl_ms);
+    json_put_i64(&writer, "stop_signal", config->stop_signal);
     json_end_object(&writer);
     json_writer_close(&writer);
 }

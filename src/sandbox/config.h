@@ -52,7 +52,15 @@ struct sandbox_config {
     struct sandbox_limits limits;
     int network; /* an enum sandbox_network */
     bool read_only, auto_remove;
+    uint64_t ttl_ms; /* it is removed this long after `created`; 0 is never */
+    int stop_signal; /* the image's, or 0 */
 };
+
+#define SANDBOX_TTL_MS_MAX (UINT64_C(10) * 365 * 24 * 60 * 60 * 1000)
+/* Nanoseconds since 1970, or 0 for never. */
+int64_t sandbox_config_expiry(const struct sandbox_config *config);
+/* The signal that asks it to stop. */
+int sandbox_config_stop_signal(const struct sandbox_config *config);
 
 /* Judges what a caller may have set, before anything is made. The error names the option. */
 int sandbox_config_check(const struct sandbox_config *config, struct error *err);

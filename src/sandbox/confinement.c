@@ -109,6 +109,8 @@ static void add_mounts(const struct sandbox *sandbox, const struct confinement_s
     const struct sandbox_config *config = &sandbox->config;
     for (size_t i = 0; i < COUNT_OF(kernel_mounts); i++)
         add_kernel_mount(spec, &kernel_mounts[i], config->limits.memory ?: UINT64_MAX, arena);
+    if (sources->root_is_complete)
+        return;
 
     size_t first = spec->mounts.count;
     FOR_EACH(mount, config->mounts) {
@@ -188,9 +190,9 @@ static int load_seccomp(struct arena *arena, struct oci_seccomp **out, struct er
 }
 
 /* systemd switches controllers off at the root, unless a child passes them on. */
-static const char *cgroup_path(const struct sandbox_config *config, struct arena *arena) {
+static const char *cgroup_path(const char *id, struct arena *arena) {
     bool nested = cgroup_systemd_available(false);
-    return arena_format(arena, "/sandbar%c%s", nested ? '/' : '-', config->id);
+    return arena_format(arena, "/sandbar%c%s", nested ? '/' : '-', id);
 }
 
 int confinement_build(const struct sandbox *sandbox, const struct confinement_sources *sources,
@@ -201,7 +203,7 @@ int confinement_build(const struct sandbox *sandbox, const struct confinement_so
         .root = { .path = sources->root, .readonly = config->read_only },
         .process = supervisor_process(config, arena),
         .hostname = config->hostname,
-        .platform.cgroups_path = cgroup_path(config, arena),
+        .platform.cgroups_path = cgroup_path(sources->id, arena),
         .platform.masked_paths = split_at_commas(MASKED_PATHS, arena),
         .platform.readonly_paths = split_at_commas(READ_ONLY_PATHS, arena),
     };

@@ -6,8 +6,10 @@
 #include <sys/socket.h>
 
 static const struct name type_names[] = {
-    { "release", CONTROL_RELEASE }, { "stop", CONTROL_STOP },   { "done", CONTROL_DONE },
-    { "failed", CONTROL_FAILED },   { "ended", CONTROL_ENDED }, { 0 },
+    { "release", CONTROL_RELEASE }, { "stop", CONTROL_STOP },
+    { "done", CONTROL_DONE },       { "failed", CONTROL_FAILED },
+    { "ended", CONTROL_ENDED },     { "pause", CONTROL_PAUSE },
+    { "unpause", CONTROL_UNPAUSE }, { 0 },
 };
 
 #define AT(member) .offset = offsetof(struct control_message, member)

@@ -11,6 +11,8 @@ enum control_type {
     /* To the monitor. */
     CONTROL_RELEASE, /* from the launcher, which the sandbox may now outlive; not answered */
     CONTROL_STOP,    /* send `signal` unless it is 0, and SIGKILL after `timeout_ms` */
+    CONTROL_PAUSE,
+    CONTROL_UNPAUSE,
     /* From the monitor. */
     CONTROL_DONE,   /* the start, or the request, succeeded */
     CONTROL_FAILED, /* with `code` and `text` */

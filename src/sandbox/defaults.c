@@ -1,7 +1,9 @@
 #include "sandbox/defaults.h"
 
+#include "base/log.h"
 #include "base/text.h"
 #include "linux/environment.h"
+#include "linux/signals.h"
 #include "sandbox/name.h"
 
 #include <errno.h>
@@ -31,6 +33,14 @@ static const char *default_hostname(const struct sandbox_config *config, struct 
     return arena_copy(arena, config->id, SANDBOX_SHORT_ID_SIZE);
 }
 
+static int stop_signal(const struct image_config *image) {
+    struct error unknown;
+    int signal = text_is_empty(image->stop_signal) ? 0 : signal_parse(image->stop_signal, &unknown);
+    if (signal < 0)
+        log_warning("the image's stop signal: %s; stop will send SIGTERM", unknown.text);
+    return MAX(signal, 0);
+}
+
 int defaults_apply(struct sandbox_config *config, const struct image *image, struct arena *arena,
                    struct error *err) {
     const struct image_config *asked = &image->config;
@@ -53,6 +63,7 @@ int defaults_apply(struct sandbox_config *config, const struct image *image, str
 
     if (config->idle)
         return 0;
+    config->stop_signal = stop_signal(asked);
     config->command = main_command(config, asked, arena);
     if (config->command.count == 0)
         return error_set(err, EINVAL, "no command given, and the image %s has none", config->image);

@@ -1,6 +1,7 @@
 #include "sandbox/describe.h"
 
 #include "base/clock.h"
+#include "base/scope.h"
 #include "sandbox/overlay.h"
 
 #include <inttypes.h>
@@ -22,8 +23,9 @@ const char *describe_duration(int64_t nanoseconds, struct arena *arena) {
 const char *describe_status(const struct sandbox_state *state, int64_t now, struct arena *arena) {
     if (state->status == SANDBOX_STARTING)
         return "Created";
-    if (state->status == SANDBOX_RUNNING)
-        return arena_format(arena, "Up %s", describe_duration(now - state->started, arena));
+    if (sandbox_state_is_up(state))
+        return arena_format(arena, "Up %s%s", describe_duration(now - state->started, arena),
+                            state->status == SANDBOX_PAUSED ? " (Paused)" : "");
     return arena_format(arena, "Exited (%d) %s ago%s", state->exit_code,
                         describe_duration(now - state->finished, arena),
                         state->oom_killed ? " (out of memory)" : "");
@@ -37,7 +39,8 @@ static void put_time(struct json_writer *writer, const char *key, int64_t time) 
 static void put_state(struct json_writer *writer, const struct sandbox_state *state) {
     json_begin_object(writer, "State");
     json_put_string(writer, "Status", name_of(sandbox_status_names, state->status));
-    json_put_bool(writer, "Running", state->status == SANDBOX_RUNNING);
+    json_put_bool(writer, "Running", sandbox_state_is_up(state));
+    json_put_bool(writer, "Paused", state->status == SANDBOX_PAUSED);
     json_put_bool(writer, "OOMKilled", state->oom_killed);
     json_put_i64(writer, "Pid", state->pid);
     json_put_i64(writer, "MonitorPid", state->monitor_pid);
@@ -58,6 +61,8 @@ static void put_config(struct json_writer *writer, const struct sandbox_config *
     json_put_strings(writer, "Cmd", config->command);
     json_put_bool(writer, "OpenStdin", config->input);
     json_put_bool(writer, "Tty", config->terminal);
+    AUTO_FREE char *stop_signal = xformat("%d", sandbox_config_stop_signal(config));
+    json_put_string(writer, "StopSignal", stop_signal);
     json_put_map(writer, "Labels", config->labels);
     json_end_object(writer);
 }
@@ -104,6 +109,7 @@ void describe_sandbox(const struct sandbox *sandbox, struct json_writer *writer)
     json_put_string(writer, "Id", config->id);
     json_put_string(writer, "Name", sandbox->name);
     put_time(writer, "Created", config->created);
+    put_time(writer, "ExpiresAt", sandbox_config_expiry(config));
     json_put_string(writer, "Image", config->image_id);
     put_state(writer, &sandbox->state);
     put_config(writer, config);

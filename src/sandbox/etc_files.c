@@ -64,18 +64,19 @@ static int write_file(const struct sandbox *sandbox, const struct etc_file *file
     if (file->compose(&sandbox->config, &text, err) < 0)
         return -err->code;
     AUTO_FD int fd =
-        openat(sandbox->dir, file->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+        openat(sandbox->dir, file->name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0644);
     if (fd < 0 || fd_write_all(fd, text.data, text.size) < 0)
         return error_errno(err, "write the sandbox's /etc/%s", file->name);
     return 0;
 }
 
-int etc_files_write(const struct sandbox *sandbox, struct arena *arena, struct strings *names,
-                    struct error *err) {
+int etc_files_write(const struct sandbox *sandbox, bool keep, struct arena *arena,
+                    struct strings *names, struct error *err) {
     for (const struct etc_file *file = etc_files; file < etc_files + COUNT_OF(etc_files); file++) {
         if (!is_wanted(&sandbox->config, file, arena))
             continue;
-        if (write_file(sandbox, file, err) < 0)
+        bool kept = keep && faccessat(sandbox->dir, file->name, F_OK, 0) == 0;
+        if (!kept && write_file(sandbox, file, err) < 0)
             return -err->code;
         *LIST_ADD(arena, *names) = file->name;
     }

@@ -4,6 +4,7 @@
 
 #include "sandbox/store.h"
 
-/* Writes the files, and lists their names in `arena`. One that the user mounts is left out. */
-int etc_files_write(const struct sandbox *sandbox, struct arena *arena, struct strings *names,
-                    struct error *err);
+/* Writes the files, and lists their names in `arena`. One that the user mounts is left out.
+ * With `keep`, one that is there stays as it is. */
+int etc_files_write(const struct sandbox *sandbox, bool keep, struct arena *arena,
+                    struct strings *names, struct error *err);

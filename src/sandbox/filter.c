@@ -19,7 +19,7 @@ int sandbox_filter_add(struct sandbox_filter *filter, const char *text, struct a
     } else {
         return error_set(err, EINVAL,
                          "invalid filter '%s'; use name=, id=, label=, or status= with created, "
-                         "running or exited",
+                         "running, paused or exited",
                          text);
     }
     return 0;

@@ -4,9 +4,9 @@
 #include "base/fd.h"
 #include "base/scope.h"
 #include "linux/process.h"
-#include "linux/unix_socket.h"
 #include "sandbox/control.h"
 #include "sandbox/defaults.h"
+#include "sandbox/guests.h"
 #include "sandbox/monitor.h"
 #include "sandbox/name.h"
 #include "sandbox/sandbox.h"
@@ -14,7 +14,7 @@
 #include <signal.h>
 #include <sys/socket.h>
 
-enum { GENERATED_NAME_TRIES = 8 };
+enum { GENERATED_NAME_TRIES = 8, GUEST_WAIT_MS = 10 * 1000 };
 
 /* Chooses the id, and takes the name. */
 static int claim(const struct home *home, const struct sandbox_config *wanted,
@@ -39,13 +39,10 @@ static int claim(const struct home *home, const struct sandbox_config *wanted,
 }
 
 /* The monitor inherits both locks, so the sandbox is never without an owner. */
-static int fork_monitor(struct launcher *launcher, struct image *image, struct error *err) {
+static int fork_monitor(struct launcher *launcher, struct strings layers, struct error *err) {
     struct sandbox *sandbox = &launcher->sandbox;
-    if (defaults_apply(&sandbox->config, image, &sandbox->arena, err) < 0 ||
-        image_hold(image, sandbox->dir, err) < 0)
-        return -err->code;
     AUTO_FD int state_lock = state_begin(sandbox->dir, err);
-    if (state_lock < 0 || sandbox_save_config(sandbox, err) < 0)
+    if (state_lock < 0 || (!launcher->resumed && sandbox_save_config(sandbox, err) < 0))
         return -err->code;
 
     int ends[2];
@@ -57,7 +54,7 @@ static int fork_monitor(struct launcher *launcher, struct image *image, struct e
     if (pid < 0)
         return error_errno(err, "start the monitor");
     if (pid == 0)
-        monitor_run(sandbox, image->layers, state_lock, theirs);
+        monitor_run(sandbox, layers, launcher->resumed, state_lock, theirs);
     launcher->monitor = pid;
     launcher->socket = fd_give(&ours);
     return 0;
@@ -69,6 +66,19 @@ static void reap_monitor(struct launcher *launcher) {
     launcher->monitor = 0;
 }
 
+static int await_monitor(struct launcher *launcher, struct error *err) {
+    struct control_message ready;
+    if (control_receive(launcher->socket, NO_DEADLINE, &launcher->sandbox.arena, &ready, err) >= 0)
+        return 0;
+    reap_monitor(launcher);
+    struct error second;
+    if (launcher->resumed)
+        sandbox_refresh(&launcher->sandbox, &second);
+    else
+        sandbox_remove(&launcher->sandbox, true, &second);
+    return -err->code;
+}
+
 int launcher_start(const struct home *home, const struct sandbox_config *wanted,
                    struct launcher *launcher, struct error *err) {
     AUTO_IMAGE struct image image = { 0 };
@@ -78,22 +88,53 @@ int launcher_start(const struct home *home, const struct sandbox_config *wanted,
         return -err->code;
 
     struct error second;
-    if (fork_monitor(launcher, &image, err) < 0) {
-        sandbox_erase(&launcher->sandbox, &second);
+    struct sandbox *sandbox = &launcher->sandbox;
+    if (defaults_apply(&sandbox->config, &image, &sandbox->arena, err) < 0 ||
+        image_hold(&image, sandbox->dir, err) < 0 ||
+        fork_monitor(launcher, image.layers, err) < 0) {
+        sandbox_erase(sandbox, &second);
         return -err->code;
     }
-    struct control_message ready;
-    if (control_receive(launcher->socket, NO_DEADLINE, &launcher->sandbox.arena, &ready, err) >= 0)
+    return await_monitor(launcher, err);
+}
+
+static int resume_locked(struct launcher *launcher, struct strings layers, struct error *err) {
+    struct sandbox *sandbox = &launcher->sandbox;
+    if (sandbox_settle(sandbox, err) < 0)
+        return -err->code;
+    if (sandbox->state.status == SANDBOX_PAUSED)
+        return error_set(err, EBUSY, "sandbox %s is paused; run 'sandbar unpause %s'",
+                         sandbox->name, sandbox->name);
+    if (sandbox->monitored)
         return 0;
-    reap_monitor(launcher);
-    sandbox_remove(&launcher->sandbox, true, &second);
-    return -err->code;
+    if (sandbox_config_check(&sandbox->config, err) < 0)
+        return error_wrap(err, "start sandbox %s", sandbox->name);
+    if (guests_await(sandbox, clock_now_ms() + GUEST_WAIT_MS, err) < 0 ||
+        sandbox_clear_run(sandbox, err) < 0)
+        return -err->code;
+    return fork_monitor(launcher, layers, err);
+}
+
+int launcher_resume(const struct home *home, const char *reference, struct launcher *launcher,
+                    struct error *err) {
+    struct sandbox *sandbox = &launcher->sandbox;
+    struct strings layers = { 0 };
+    launcher->resumed = true;
+    if (sandbox_open(home, reference, sandbox, err) < 0 || home_enter(home, err) < 0 ||
+        sandbox_find_layers(sandbox, &layers, err) < 0 || sandbox_lock(sandbox, err) < 0)
+        return -err->code;
+    int result = resume_locked(launcher, layers, err);
+    if (!launcher->monitor) {
+        sandbox_unlock(sandbox);
+        return result;
+    }
+    return await_monitor(launcher, err) < 0 ? error_wrap(err, "start sandbox %s", sandbox->name)
+                                            : 0;
 }
 
 int launcher_connect(const struct launcher *launcher, struct error *err) {
-    int socket =
-        unix_socket_connect(launcher->sandbox.dir, SANDBOX_SUPERVISOR_SOCKET, SOCK_STREAM, err);
-    if (socket == -ECONNREFUSED || socket == -ENOENT)
+    int socket = sandbox_connect_supervisor(&launcher->sandbox, err);
+    if (socket == -ESRCH)
         return error_set(err, ECONNRESET, "sandbox %s has been stopped", launcher->sandbox.name);
     return socket;
 }
@@ -124,7 +165,7 @@ int launcher_wait(struct launcher *launcher, int64_t timeout_ms, struct error *e
 int launcher_discard(struct launcher *launcher, struct error *err) {
     if (launcher->monitor && launcher_wait(launcher, 0, err) < 0)
         return -err->code;
-    return sandbox_remove(&launcher->sandbox, true, err);
+    return launcher->resumed ? 0 : sandbox_remove(&launcher->sandbox, true, err);
 }
 
 void launcher_close(struct launcher *launcher) {

@@ -11,6 +11,7 @@ struct launcher {
     struct sandbox sandbox; /* its config is complete, and borrows from the caller's */
     pid_t monitor;          /* 0 once it has been reaped */
     int socket;
+    bool resumed; /* the sandbox is not new, so no failure removes it */
 };
 
 /* Returns once the sandbox takes jobs; starting the main command is up to the caller. On failure
@@ -18,6 +19,11 @@ struct launcher {
  * or calls launcher_close(). */
 int launcher_start(const struct home *home, const struct sandbox_config *wanted,
                    struct launcher *launcher, struct error *err);
+/* The same for a stopped sandbox, which is killed but kept where a new one would be removed. If it
+ * is running already, this succeeds and leaves `launcher->monitor` 0. One that is paused is EBUSY.
+ */
+int launcher_resume(const struct home *home, const char *reference, struct launcher *launcher,
+                    struct error *err);
 /* Returns a new connection to the supervisor. ECONNRESET if that has gone. */
 int launcher_connect(const struct launcher *launcher, struct error *err);
 /* Lets the sandbox outlive the caller. */
@@ -26,7 +32,7 @@ void launcher_release(const struct launcher *launcher);
 /* For when the main command has ended: returns once the sandbox is torn down, with how it ended
  * in `launcher->sandbox.state`. It is killed if it lingers past the timeout. */
 int launcher_wait(struct launcher *launcher, int64_t timeout_ms, struct error *err);
-/* Kills and removes the sandbox, released or not. */
+/* Kills the sandbox, released or not, and removes it if it is new. */
 int launcher_discard(struct launcher *launcher, struct error *err);
 
 /* Safe on a zeroed launcher, and after a failure. */

@@ -2,23 +2,23 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/log.h"
 #include "base/scope.h"
 #include "linux/process.h"
-#include "linux/signals.h"
 #include "linux/unix_socket.h"
 #include "loop/loop.h"
+#include "protocol/job.h"
 #include "sandbox/boot.h"
 #include "sandbox/control.h"
+#include "sandbox/detach.h"
 #include "sandbox/overlay.h"
 #include "sandbox/sandbox.h"
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sys/prctl.h>
+#include <stdio.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
+#include <sys/timerfd.h>
 
 enum { PEERS_MAX = 256 };
 
@@ -35,23 +35,48 @@ struct monitor {
     int state_lock;
     struct boot boot;
     struct loop loop;
-    struct watch supervisor, listener, signals;
+    struct watch supervisor, listener, signals, expiry;
     struct timer kill_timer;
     int64_t kill_deadline;
     struct peer *peers;
     size_t peer_count;
-    bool ended, abandoned;
+    bool resumed, killed, ended, abandoned, expired;
 };
 
 static void kill_sandbox(void *context) {
-    const struct monitor *monitor = context;
-    process_signal(monitor->boot.supervisor.pidfd, SIGKILL);
+    struct monitor *monitor = context;
+    monitor->killed = true;
+    boot_kill(&monitor->boot);
+}
+
+static void hide_socket(const struct monitor *monitor, bool hidden) {
+    int dir = monitor->sandbox->dir;
+    renameat(dir, hidden ? SANDBOX_SUPERVISOR_SOCKET : SANDBOX_PAUSED_SOCKET, dir,
+             hidden ? SANDBOX_PAUSED_SOCKET : SANDBOX_SUPERVISOR_SOCKET);
+}
+
+/* Only the monitor freezes, so that no freeze can come after its SIGKILL and hold that up. */
+static int set_paused(struct monitor *monitor, bool paused, struct error *err) {
+    const struct cgroup *cgroup = container_cgroup(monitor->boot.container);
+    if (monitor->killed)
+        return error_set(err, ESRCH, "it is stopping");
+    if (cgroup_is_frozen(cgroup) == paused)
+        return error_set(err, EALREADY, "it is %s paused", paused ? "already" : "not");
+    hide_socket(monitor, true);
+    int result = cgroup_freeze(cgroup, paused, err);
+    hide_socket(monitor, cgroup_is_frozen(cgroup));
+    return result == -ENOTSUP ? error_set(err, ENOTSUP, SANDBOX_NO_CGROUP_TEXT) : result;
 }
 
 /* Of several requests, the most impatient wins. */
 static void stop_sandbox(struct monitor *monitor, int signal, int64_t timeout_ms) {
-    if (signal)
+    struct error not_paused;
+    if (signal == SIGKILL) {
+        kill_sandbox(monitor);
+    } else if (signal) {
         process_signal(monitor->boot.supervisor.pidfd, signal);
+        set_paused(monitor, false, &not_paused);
+    }
     int64_t deadline = clock_now_ms() + timeout_ms;
     if (timeout_ms >= 0 && deadline < monitor->kill_deadline) {
         monitor->kill_deadline = deadline;
@@ -83,6 +108,12 @@ static int serve_request(struct peer *peer, const struct control_message *reques
         return 0;
     case CONTROL_STOP:
         stop_sandbox(peer->monitor, request->signal, request->timeout_ms);
+        control_send(peer->watch.fd, &(struct control_message){ .type = CONTROL_DONE });
+        return 0;
+    case CONTROL_PAUSE:
+    case CONTROL_UNPAUSE:
+        if (set_paused(peer->monitor, request->type == CONTROL_PAUSE, err) < 0)
+            return -err->code;
         control_send(peer->watch.fd, &(struct control_message){ .type = CONTROL_DONE });
         return 0;
     default:
@@ -131,7 +162,8 @@ static void on_signal(void *context, uint32_t events) {
     struct monitor *monitor = context;
     struct signalfd_siginfo received;
     if (read(monitor->signals.fd, &received, sizeof received) > 0)
-        stop_sandbox(monitor, SIGTERM, SANDBOX_STOP_TIMEOUT_MS);
+        stop_sandbox(monitor, sandbox_config_stop_signal(&monitor->sandbox->config),
+                     SANDBOX_STOP_TIMEOUT_MS);
 }
 
 static void on_supervisor_exit(void *context, uint32_t events) {
@@ -140,18 +172,27 @@ static void on_supervisor_exit(void *context, uint32_t events) {
     monitor->ended = true;
 }
 
-/* Keeps nothing of the caller's: its session, stdio, other descriptors, folder or signal state. */
-static int leave_caller(const struct monitor *monitor, int launcher, struct error *err) {
-    log_set_sink(NULL, LOG_LEVEL_ERROR);
-    setsid();
-    signals_reset();
-    umask(022);
-    prctl(PR_SET_NAME, "sandbar-monitor");
-    const int keep[] = { monitor->sandbox->home->fd, monitor->sandbox->dir, monitor->state_lock,
-                         launcher };
-    if (fd_close_others(0, keep, COUNT_OF(keep)) < 0 || chdir("/") < 0)
-        return error_errno(err, "detach the monitor");
-    return fd_reserve_stdio(err);
+static void on_expiry(void *context, uint32_t events) {
+    (void)events;
+    struct monitor *monitor = context;
+    loop_drop(&monitor->loop, &monitor->expiry);
+    monitor->expired = true;
+    kill_sandbox(monitor);
+}
+
+/* Unlike the loop's timers, this clock goes on while the host is suspended. */
+static int watch_expiry(struct monitor *monitor, struct error *err) {
+    const struct sandbox_config *config = &monitor->sandbox->config;
+    if (!config->ttl_ms)
+        return 0;
+    const int64_t second = 1000000000;
+    int64_t left = MAX(sandbox_config_expiry(config) - clock_wall_ns(), 1);
+    const struct itimerspec when = { .it_value = { left / second, left % second } };
+    monitor->expiry.fd = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
+    if (monitor->expiry.fd < 0 || timerfd_settime(monitor->expiry.fd, 0, &when, NULL) < 0 ||
+        loop_watch(&monitor->loop, &monitor->expiry, EPOLLIN) < 0)
+        return error_errno(err, "set the ttl");
+    return 0;
 }
 
 static int open_events(struct monitor *monitor, struct error *err) {
@@ -160,9 +201,7 @@ static int open_events(struct monitor *monitor, struct error *err) {
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGHUP);
-    sigset_t blocked = signals;
-    sigaddset(&blocked, SIGPIPE);
-    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
 
     if (loop_open(&monitor->loop, err) < 0)
         return -err->code;
@@ -174,7 +213,7 @@ static int open_events(struct monitor *monitor, struct error *err) {
     if (monitor->signals.fd < 0 || loop_watch(&monitor->loop, &monitor->signals, EPOLLIN) < 0 ||
         loop_watch(&monitor->loop, &monitor->listener, EPOLLIN) < 0)
         return error_errno(err, "set up the monitor");
-    return 0;
+    return watch_expiry(monitor, err);
 }
 
 static int announce(struct monitor *monitor, struct error *err) {
@@ -191,8 +230,11 @@ static int announce(struct monitor *monitor, struct error *err) {
 
 static int start(struct monitor *monitor, struct strings image_layers, int launcher,
                  struct error *err) {
-    if (leave_caller(monitor, launcher, err) < 0 || open_events(monitor, err) < 0 ||
-        boot_start(monitor->sandbox, image_layers, &monitor->boot, err) < 0)
+    const int keep[] = { monitor->sandbox->home->fd, monitor->sandbox->dir, monitor->state_lock,
+                         launcher };
+    if (detach_from_caller("sandbar-monitor", keep, COUNT_OF(keep), err) < 0 ||
+        open_events(monitor, err) < 0 ||
+        boot_start(monitor->sandbox, image_layers, NULL, &monitor->boot, err) < 0)
         return -err->code;
     if (announce(monitor, err) >= 0)
         return 0;
@@ -206,9 +248,11 @@ static int tear_down(struct monitor *monitor, struct error *err) {
     struct sandbox *sandbox = monitor->sandbox;
     if (boot_end(&monitor->boot, &sandbox->state, err) < 0 || sandbox_lock(sandbox, err) < 0)
         return -err->code;
-    int result = sandbox->config.auto_remove || monitor->abandoned
-                     ? sandbox_erase(sandbox, err)
-                     : state_append(sandbox->dir, &sandbox->state, err);
+    sandbox->state.expired = monitor->expired;
+    int result =
+        sandbox->config.auto_remove || monitor->expired || (monitor->abandoned && !monitor->resumed)
+            ? sandbox_erase(sandbox, err)
+            : state_append(sandbox->dir, &sandbox->state, err);
     drop_fd(&monitor->state_lock);
     sandbox_unlock(sandbox);
     return result;
@@ -226,11 +270,25 @@ static _Noreturn void finish(struct monitor *monitor) {
     _exit(result < 0);
 }
 
-_Noreturn void monitor_run(struct sandbox *sandbox, struct strings image_layers, int state_lock,
-                           int launcher) {
+static void record_failure(const struct monitor *monitor, const struct error *failure) {
+    const struct sandbox_state state = { .status = SANDBOX_EXITED,
+                                         .finished = clock_wall_ns(),
+                                         .exit_code = EXIT_SANDBAR_FAILED,
+                                         .error = failure->text };
+    struct error second;
+    if (monitor->resumed)
+        state_append(monitor->sandbox->dir, &state, &second);
+    else
+        sandbox_erase(monitor->sandbox, &second);
+}
+
+_Noreturn void monitor_run(struct sandbox *sandbox, struct strings image_layers, bool resumed,
+                           int state_lock, int launcher) {
     struct monitor monitor = {
         .sandbox = sandbox,
         .state_lock = state_lock,
+        .resumed = resumed,
+        .expiry = { .ready = on_expiry, .context = &monitor },
         .supervisor = { .ready = on_supervisor_exit, .context = &monitor },
         .listener = { .ready = on_connection, .context = &monitor },
         .signals = { .ready = on_signal, .context = &monitor },
@@ -239,14 +297,15 @@ _Noreturn void monitor_run(struct sandbox *sandbox, struct strings image_layers,
     };
     struct error err = { 0 };
     if (start(&monitor, image_layers, launcher, &err) < 0) {
-        struct error second;
-        sandbox_erase(sandbox, &second);
+        record_failure(&monitor, &err);
         control_send_error(launcher, &err);
         _exit(1);
     }
     sandbox_unlock(sandbox);
     control_send(launcher, &(struct control_message){ .type = CONTROL_DONE });
     overlay_unmark(sandbox);
+    if (!resumed && !sandbox->config.auto_remove)
+        sandbox_sync_config(sandbox); /* off the caller's path */
     add_peer(&monitor, launcher, true);
     while (!monitor.ended && loop_turn(&monitor.loop, &err) >= 0)
         continue;

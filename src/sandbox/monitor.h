@@ -6,6 +6,7 @@
 
 /* Becomes the monitor, in a forked child. The sandbox's folder is locked, and `state_lock` is
  * from state_begin(). `launcher` is a control socket, which gets CONTROL_DONE or CONTROL_FAILED.
- * If it closes before it has sent CONTROL_RELEASE, the sandbox is killed and removed. */
-_Noreturn void monitor_run(struct sandbox *sandbox, struct strings image_layers, int state_lock,
-                           int launcher);
+ * If it closes before it has sent CONTROL_RELEASE, the sandbox is killed. That, or a failure to
+ * start, also removes it, unless it is `resumed`. */
+_Noreturn void monitor_run(struct sandbox *sandbox, struct strings image_layers, bool resumed,
+                           int state_lock, int launcher);

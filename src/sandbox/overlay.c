@@ -36,7 +36,7 @@ static const struct scaffold_entry {
 
 static int make_entry(int dir, const char *path, mode_t mode, struct error *err) {
     int made = S_ISDIR(mode) ? mkdirat(dir, path, 0700) : mknodat(dir, path, S_IFREG | 0600, 0);
-    if (made < 0 || fchmodat(dir, path, mode & 07777, 0) < 0)
+    if ((made < 0 && errno != EEXIST) || fchmodat(dir, path, mode & 07777, 0) < 0)
         return error_errno(err, "make %s in the store", path);
     return 0;
 }
@@ -77,6 +77,20 @@ static int reopen_foreign_folders(const struct sandbox *sandbox, const char *ima
     return 0;
 }
 
+/* The work folder comes last, and so says that the upper layer is the sandbox's by now. */
+static int ensure_own_folders(const struct sandbox *sandbox, struct error *err) {
+    if (faccessat(sandbox->dir, SANDBOX_WORK, F_OK, 0) == 0)
+        return 0;
+    /* The upper folder gives "/" its mode. As under Docker, every user can enter it. */
+    const char *image = sandbox->config.image_id;
+    if (make_entry(sandbox->dir, SANDBOX_UPPER, S_IFDIR | 0755, err) < 0 ||
+        (home_rootless_ids() && *image == '/' && reopen_foreign_folders(sandbox, image, err) < 0))
+        return -err->code;
+    if (mkdirat(sandbox->dir, SANDBOX_WORK, 0700) < 0)
+        return error_errno(err, "make " SANDBOX_WORK " in the store");
+    return 0;
+}
+
 int overlay_prepare(const struct sandbox *sandbox, struct strings image_layers, struct arena *arena,
                     struct overlay *out, struct error *err) {
     *out = (struct overlay){
@@ -93,14 +107,7 @@ int overlay_prepare(const struct sandbox *sandbox, struct strings image_layers, 
     }
     *LIST_ADD(arena, out->layers) = arena_format(arena, "%s/" SCAFFOLD, sandbox->home->path);
 
-    /* The upper folder gives "/" its mode. As under Docker, every user can enter it. */
-    if (ensure_scaffold(sandbox, err) < 0 ||
-        make_entry(sandbox->dir, SANDBOX_UPPER, S_IFDIR | 0755, err) < 0)
-        return -err->code;
-    if (mkdirat(sandbox->dir, SANDBOX_WORK, 0700) < 0)
-        return error_errno(err, "make %s", out->work);
-    const char *image = sandbox->config.image_id;
-    return home_rootless_ids() && *image == '/' ? reopen_foreign_folders(sandbox, image, err) : 0;
+    return ensure_scaffold(sandbox, err) < 0 ? -err->code : ensure_own_folders(sandbox, err);
 }
 
 static bool kernel_has_user_overlays(void) {

@@ -14,7 +14,7 @@ struct overlay {
     bool disposable; /* it will not be used after a crash, so it is never synced */
 };
 
-/* Makes the folders. The strings live in `arena`. */
+/* Makes the folders, unless an earlier start did. The strings live in `arena`. */
 int overlay_prepare(const struct sandbox *sandbox, struct strings image_layers, struct arena *arena,
                     struct overlay *out, struct error *err);
 /* An embedding's mount_root, for a struct overlay. */

@@ -61,26 +61,27 @@ static uid_t uid_of_root(const struct id_map *uids) {
     return 0;
 }
 
-static int choose_cgroup(const struct sandbox_config *config, uid_t user, struct arena *arena,
-                         struct create_options *options, struct error *err) {
+static int choose_cgroup(const struct sandbox_config *config, const char *id, uid_t user,
+                         struct arena *arena, struct create_options *options, struct error *err) {
     const struct sandbox_limits *limits = &config->limits;
     unsigned wanted = (limits->memory ? DELEGATED_MEMORY : 0) |
                       (limits->nano_cpus ? DELEGATED_CPU : 0) | (limits->pids ? DELEGATED_PIDS : 0);
     options->cgroup_manager = CGROUP_MANAGER_DISABLED; /* the pid namespace holds the processes */
-    if (!wanted)
-        return 0;
     int delegation = delegation_find(wanted, user, err);
+    /* For pause and stats alone, a call to systemd or moving the caller costs too much. */
+    if (!wanted && delegation != DELEGATION_OWN)
+        return 0;
     if (delegation < 0 || (delegation == DELEGATION_CROWDED && delegation_make_room(err) < 0))
         return error_set(err, err->code, "the limits cannot be set: %s; see 'sandbar doctor'",
                          err->text);
     bool by_systemd = delegation == DELEGATION_SYSTEMD;
     options->cgroup_manager = by_systemd ? CGROUP_MANAGER_SYSTEMD : CGROUP_MANAGER_CGROUPFS;
     options->spec->platform.cgroups_path =
-        arena_format(arena, "%s%s", by_systemd ? ":sandbar:" : "sandbar-", config->id);
+        arena_format(arena, "%s%s", by_systemd ? ":sandbar:" : "sandbar-", id);
     return 0;
 }
 
-int rootless_adapt(const struct sandbox_config *config, struct arena *arena,
+int rootless_adapt(const struct sandbox_config *config, const char *id, struct arena *arena,
                    struct create_options *options, struct error *err) {
     const struct subordinate_ids *ids = home_rootless_ids();
     if (!ids)
@@ -94,5 +95,5 @@ int rootless_adapt(const struct sandbox_config *config, struct arena *arena,
     for (size_t i = 0; config->network == SANDBOX_NETWORK_HOST && i < COUNT_OF(host_sys_mounts);
          i++)
         *LIST_ADD(arena, platform->masked_paths) = host_sys_mounts[i];
-    return choose_cgroup(config, uid_of_root(&ids->mapping.uids), arena, options, err);
+    return choose_cgroup(config, id, uid_of_root(&ids->mapping.uids), arena, options, err);
 }

@@ -12,6 +12,20 @@
 
 enum { ANSWER_TIMEOUT_MS = 30 * 1000 };
 
+static int not_running(const struct sandbox *sandbox, struct error *err) {
+    return error_set(err, ESRCH, "sandbox %s is not running", sandbox->name);
+}
+
+int sandbox_connect_supervisor(const struct sandbox *sandbox, struct error *err) {
+    /* The first name again, in case the socket gets it back in between. */
+    static const char *const names[] = { SANDBOX_SUPERVISOR_SOCKET, SANDBOX_PAUSED_SOCKET,
+                                         SANDBOX_SUPERVISOR_SOCKET };
+    int socket = -ENOENT;
+    for (size_t i = 0; i < COUNT_OF(names) && socket == -ENOENT; i++)
+        socket = unix_socket_connect(sandbox->dir, names[i], SOCK_STREAM, err);
+    return socket == -ECONNREFUSED || socket == -ENOENT ? not_running(sandbox, err) : socket;
+}
+
 int sandbox_connect(const struct home *home, const char *reference, struct error *err) {
     if (sandbox_name_is_valid(reference)) {
         AUTO_FREE char *path = xformat(HOME_SANDBOXES "/%s/" SANDBOX_SUPERVISOR_SOCKET, reference);
@@ -22,24 +36,40 @@ int sandbox_connect(const struct home *home, const char *reference, struct error
     AUTO_SANDBOX struct sandbox sandbox = { 0 };
     if (sandbox_open(home, reference, &sandbox, err) < 0 || sandbox_refresh(&sandbox, err) < 0)
         return -err->code;
-    int socket = unix_socket_connect(sandbox.dir, SANDBOX_SUPERVISOR_SOCKET, SOCK_STREAM, err);
+    if (sandbox.state.status == SANDBOX_PAUSED)
+        return error_set(err, EBUSY, "sandbox %s is paused; run 'sandbar unpause %s'", sandbox.name,
+                         sandbox.name);
+    return sandbox_connect_supervisor(&sandbox, err);
+}
+
+/* ECONNRESET if the monitor has gone. */
+static int connect_to_monitor(const struct sandbox *sandbox, struct error *err) {
+    int socket = unix_socket_connect(sandbox->dir, SANDBOX_MONITOR_SOCKET, SOCK_SEQPACKET, err);
     if (socket == -ECONNREFUSED || socket == -ENOENT)
-        return error_set(err, ESRCH, "sandbox %s is not running", sandbox.name);
+        return error_set(err, ECONNRESET, "the monitor has gone");
     return socket;
+}
+
+/* Leaves the answer in `message`, and returns the connection. */
+static int ask_monitor(struct sandbox *sandbox, struct control_message *message,
+                       struct error *err) {
+    AUTO_FD int socket = connect_to_monitor(sandbox, err);
+    if (socket < 0)
+        return socket;
+    control_send(socket, message);
+    int64_t deadline = clock_now_ms() + ANSWER_TIMEOUT_MS;
+    if (control_receive(socket, deadline, &sandbox->arena, message, err) < 0)
+        return -err->code;
+    return fd_give(&socket);
 }
 
 /* A monitor that goes away without a word is no error: the caller looks at the state again. */
 static int ask_to_stop(struct sandbox *sandbox, int signal, int64_t timeout_ms, struct error *err) {
-    AUTO_FD int socket =
-        unix_socket_connect(sandbox->dir, SANDBOX_MONITOR_SOCKET, SOCK_SEQPACKET, err);
-    if (socket < 0)
-        return socket == -ECONNREFUSED || socket == -ENOENT ? 0 : socket;
     struct control_message message = { .type = CONTROL_STOP,
                                        .signal = signal,
                                        .timeout_ms = timeout_ms };
-    control_send(socket, &message);
-    int result =
-        control_receive(socket, clock_now_ms() + ANSWER_TIMEOUT_MS, &sandbox->arena, &message, err);
+    AUTO_FD int socket = ask_monitor(sandbox, &message, err);
+    int result = MIN(socket, 0);
     if (result >= 0 && message.type == CONTROL_DONE)
         result = control_receive(socket, NO_DEADLINE, &sandbox->arena, &message, err);
     return result == -ECONNRESET ? 0 : result;
@@ -47,16 +77,49 @@ static int ask_to_stop(struct sandbox *sandbox, int signal, int64_t timeout_ms, 
 
 int sandbox_stop(struct sandbox *sandbox, int signal, int64_t timeout_ms, struct error *err) {
     int result = sandbox_refresh(sandbox, err);
+    int64_t started = sandbox->state.started; /* another command may start it again at once */
     if (result >= 0 && sandbox->monitored) {
         if (ask_to_stop(sandbox, signal, timeout_ms, err) < 0)
             return error_wrap(err, "stop sandbox %s, whose monitor is process %d", sandbox->name,
                               sandbox->state.monitor_pid);
         result = sandbox_refresh(sandbox, err);
     }
-    if (result >= 0 && sandbox->monitored)
+    if (result >= 0 && sandbox->monitored && sandbox->state.started == started)
         return error_set(err, EBUSY, "sandbox %s is still running: its monitor cannot be reached",
                          sandbox->name);
     return result == -ENOENT ? 0 : result;
+}
+
+int sandbox_set_paused(struct sandbox *sandbox, bool paused, struct error *err) {
+    if (sandbox_refresh(sandbox, err) < 0)
+        return -err->code;
+    struct control_message message = { .type = paused ? CONTROL_PAUSE : CONTROL_UNPAUSE };
+    AUTO_FD int socket = ask_monitor(sandbox, &message, err);
+    if (socket == -ECONNRESET || (socket >= 0 && message.type == CONTROL_ENDED))
+        return not_running(sandbox, err);
+    if (socket < 0)
+        return error_wrap(err, "cannot %s sandbox %s", paused ? "pause" : "unpause", sandbox->name);
+    sandbox->state.status = paused ? SANDBOX_PAUSED : SANDBOX_RUNNING;
+    return 0;
+}
+
+int sandbox_wait(struct sandbox *sandbox, struct error *err) {
+    if (sandbox_refresh(sandbox, err) < 0)
+        return -err->code;
+    if (!sandbox->monitored)
+        return 0;
+    /* A stop with no signal and no time limit only asks to be told. */
+    struct control_message message = { .type = CONTROL_STOP, .timeout_ms = -1 };
+    AUTO_FD int socket = ask_monitor(sandbox, &message, err);
+    int result = MIN(socket, 0);
+    if (result >= 0 && message.type == CONTROL_DONE)
+        result = control_receive(socket, NO_DEADLINE, &sandbox->arena, &message, err);
+    if (result >= 0)
+        sandbox->state = message.state;
+    if (result != -ECONNRESET)
+        return result;
+    result = sandbox_refresh(sandbox, err);
+    return result == -ENOENT && sandbox->state.status == SANDBOX_EXITED ? 0 : result;
 }
 
 static int remove_locked(struct sandbox *sandbox, struct error *err) {

@@ -4,13 +4,33 @@
 #include "sandbox/store.h"
 
 enum { SANDBOX_STOP_TIMEOUT_MS = 10 * 1000 };
+#define SANDBOX_NO_CGROUP_TEXT                                                                     \
+    "it has no cgroup, as an ordinary user's sandbox without limits often has not; make it with "  \
+    "a limit such as --pids-limit 4096, or see 'sandbar doctor'"
 
-/* Returns a new connection to the supervisor. ENOENT if there is no such sandbox, and ESRCH if it
- * is not running. Given a running sandbox's name, it reads no file. */
+/* Returns a new connection to the supervisor. ENOENT if there is no such sandbox, ESRCH if it
+ * is not running, and EBUSY if it is paused. Given a running sandbox's name, it reads no file. */
 int sandbox_connect(const struct home *home, const char *reference, struct error *err);
 
+/* The same for an open sandbox. If it is paused, answers come once it is thawed. */
+int sandbox_connect_supervisor(const struct sandbox *sandbox, struct error *err);
+
+/* Returns a new connection for file requests, with the sandbox's user, folder and volumes, whatever
+ * its state. If it is stopped or paused, a short-lived supervisor answers, confined as its jobs are
+ * but with a /proc, /dev and /sys of its own. That one ends when the connection is closed or the
+ * sandbox removed, and a start waits for it. There is nothing to reap, and the caller, which is
+ * single-threaded, enters no user namespace. */
+int sandbox_connect_for_files(const struct home *home, const char *reference, struct error *err);
+
+/* Freezes or thaws every process, and returns once that is so. ESRCH if it is not running, EALREADY
+ * if there is nothing to change, and ENOTSUP if it has no cgroup. */
+int sandbox_set_paused(struct sandbox *sandbox, bool paused, struct error *err);
+
+/* Returns once the sandbox has ended, with how in `sandbox->state`, even if that removed it. */
+int sandbox_wait(struct sandbox *sandbox, struct error *err);
+
 /* Sends the signal, then SIGKILL after the timeout unless that is negative, and returns once the
- * sandbox is torn down. One that has ended already is no error. */
+ * sandbox is torn down. One that has ended already is no error. One that is paused is thawed. */
 int sandbox_stop(struct sandbox *sandbox, int signal, int64_t timeout_ms, struct error *err);
 
 /* Removes the sandbox and its files. Without `force`, one that is running is EBUSY. */

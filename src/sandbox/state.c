@@ -13,6 +13,7 @@ const struct name sandbox_status_names[] = {
     { "created", SANDBOX_STARTING },
     { "running", SANDBOX_RUNNING },
     { "exited", SANDBOX_EXITED },
+    { "paused", SANDBOX_PAUSED },
     { 0 },
 };
 
@@ -25,6 +26,7 @@ const struct json_field sandbox_state_fields[] = {
     { "finished", json_i64, AT(finished) },
     { "exit_code", json_int, AT(exit_code) },
     { "oom_killed", json_bool, AT(oom_killed) },
+    { "expired", json_bool, AT(expired) },
     { "error", json_string, AT(error) },
     { 0 },
 };
@@ -40,6 +42,7 @@ void sandbox_state_write(struct json_writer *writer, const char *key,
     json_put_i64(writer, "finished", state->finished);
     json_put_i64(writer, "exit_code", state->exit_code);
     json_put_bool(writer, "oom_killed", state->oom_killed);
+    json_put_bool(writer, "expired", state->expired);
     json_put_string(writer, "error", state->error);
     json_end_object(writer);
 }

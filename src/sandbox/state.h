@@ -5,7 +5,8 @@
 
 #include "json/write.h"
 
-enum sandbox_status { SANDBOX_STARTING, SANDBOX_RUNNING, SANDBOX_EXITED };
+/* SANDBOX_PAUSED is never stored: the kernel is asked. */
+enum sandbox_status { SANDBOX_STARTING, SANDBOX_RUNNING, SANDBOX_EXITED, SANDBOX_PAUSED };
 extern const struct name sandbox_status_names[];
 
 struct sandbox_state {
@@ -14,8 +15,13 @@ struct sandbox_state {
     int64_t started, finished; /* nanoseconds since 1970, or 0 */
     int exit_code;
     bool oom_killed;   /* the kernel killed a process in it for want of memory */
+    bool expired;      /* its ttl ended it */
     const char *error; /* what went wrong outside the sandbox, or NULL */
 };
+
+static inline bool sandbox_state_is_up(const struct sandbox_state *state) {
+    return state->status == SANDBOX_RUNNING || state->status == SANDBOX_PAUSED;
+}
 
 extern const struct json_field sandbox_state_fields[];
 void sandbox_state_write(struct json_writer *writer, const char *key,

@@ -6,6 +6,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "container/container.h"
+#include "image/image.h"
+#include "sandbox/guests.h"
 #include "sandbox/name.h"
 
 #include <signal.h>
@@ -89,6 +91,12 @@ int sandbox_save_config(const struct sandbox *sandbox, struct error *err) {
     return file_replace(sandbox->dir, CONFIG_FILE, text.data, text.size, 0600, err);
 }
 
+void sandbox_sync_config(const struct sandbox *sandbox) {
+    AUTO_FD int file = openat(sandbox->dir, CONFIG_FILE, O_RDONLY | O_CLOEXEC);
+    if (file >= 0 && fsync(file) == 0)
+        fsync(sandbox->dir);
+}
+
 static int load_config(struct sandbox *sandbox, struct error *err) {
     AUTO_BUFFER struct buffer text = { 0 };
     if (file_read(sandbox->dir, CONFIG_FILE, SANDBOX_CONFIG_MAX, &text, err) < 0)
@@ -112,8 +120,48 @@ static int delete_container(const struct sandbox *sandbox, struct error *err) {
     return 0;
 }
 
+int sandbox_open_container(const struct home *home, const char *id, struct container **out,
+                           struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    int result = container_open(sandbox_container_root(home, &arena), id, out, err);
+    if (result == -ENOENT || result == -EINVAL) /* the latter: a crash cut its record short */
+        return error_set(err, ESRCH, "sandbox %s is not running", id);
+    return result;
+}
+
+int sandbox_open_process(const struct home *home, const char *id, struct error *err) {
+    struct container *container = NULL;
+    if (sandbox_open_container(home, id, &container, err) < 0)
+        return -err->code;
+    int pidfd = container_open_process(container, err);
+    container_close(container);
+    return pidfd;
+}
+
+int sandbox_clear_run(const struct sandbox *sandbox, struct error *err) {
+    static const char *const sockets[] = { SANDBOX_SUPERVISOR_SOCKET, SANDBOX_PAUSED_SOCKET,
+                                           SANDBOX_MONITOR_SOCKET };
+    for (size_t i = 0; i < COUNT_OF(sockets); i++)
+        if (unlinkat(sandbox->dir, sockets[i], 0) < 0 && errno != ENOENT)
+            return error_errno(err, "sandbox %s: remove %s", sandbox->name, sockets[i]);
+    return delete_container(sandbox, err);
+}
+
+int sandbox_find_layers(struct sandbox *sandbox, struct strings *layers, struct error *err) {
+    if (!sandbox->config.image_id)
+        return error_set(err, EINVAL, "the options of sandbox %s are lost; it can only be removed",
+                         sandbox->name);
+    AUTO_IMAGE struct image image = { 0 };
+    if (image_resolve(sandbox->home, sandbox->config.image_id, &image, err) < 0)
+        return error_wrap(err, "the image of sandbox %s", sandbox->name);
+    FOR_EACH(layer, image.layers)
+        *LIST_ADD(&sandbox->arena, *layers) = arena_strdup(&sandbox->arena, *layer);
+    return 0;
+}
+
 int sandbox_erase(const struct sandbox *sandbox, struct error *err) {
-    if (delete_container(sandbox, err) < 0 || home_enter(sandbox->home, err) < 0)
+    if (delete_container(sandbox, err) < 0 || guests_remove_all(sandbox, err) < 0 ||
+        home_enter(sandbox->home, err) < 0)
         return -err->code;
     if (unlinkat(sandbox->dir, CONFIG_FILE, 0) < 0 && errno != ENOENT)
         return error_errno(err, "remove sandbox %s", sandbox->name);
@@ -123,13 +171,31 @@ int sandbox_erase(const struct sandbox *sandbox, struct error *err) {
     return 0;
 }
 
+static bool is_frozen(const struct sandbox *sandbox) {
+    struct container *container = NULL;
+    struct error just_ended;
+    bool frozen =
+        sandbox_open_container(sandbox->home, sandbox->name, &container, &just_ended) >= 0 &&
+        cgroup_is_frozen(container_cgroup(container));
+    container_close(container);
+    return frozen;
+}
+
+/* Whether it is to be removed once it does not run. */
+static bool is_spent(const struct sandbox_config *config) {
+    return config->auto_remove ||
+           (config->ttl_ms && clock_wall_ns() >= sandbox_config_expiry(config));
+}
+
 /* Returns whether the sandbox needs cleaning up after. */
 static int read_state(struct sandbox *sandbox, struct error *err) {
     int monitored = state_read(sandbox->dir, &sandbox->arena, &sandbox->state, err);
     if (monitored < 0)
         return error_wrap(err, "sandbox %s", sandbox->name);
     sandbox->monitored = monitored;
-    return !monitored && (sandbox->state.status != SANDBOX_EXITED || sandbox->config.auto_remove);
+    if (monitored && sandbox->state.status == SANDBOX_RUNNING && is_frozen(sandbox))
+        sandbox->state.status = SANDBOX_PAUSED;
+    return !monitored && (sandbox->state.status != SANDBOX_EXITED || is_spent(&sandbox->config));
 }
 
 int sandbox_settle(struct sandbox *sandbox, struct error *err) {
@@ -145,7 +211,7 @@ int sandbox_settle(struct sandbox *sandbox, struct error *err) {
         .exit_code = 128 + SIGKILL,
         .error = "its monitor was killed, or the host restarted",
     };
-    if (sandbox->config.auto_remove)
+    if (is_spent(&sandbox->config))
         return sandbox_erase(sandbox, err) < 0 ? -err->code : no_such_sandbox(sandbox->name, err);
     struct error disk_full; /* the next look then comes to the same conclusion */
     state_append(sandbox->dir, &sandbox->state, &disk_full);

@@ -11,6 +11,8 @@
 /* The container code's own records, by the sandbox's name. */
 #define HOME_CONTAINERS "containers"
 #define SANDBOX_SUPERVISOR_SOCKET "supervisor.sock"
+/* Its name while the sandbox is paused, so that a client need not ask before it connects. */
+#define SANDBOX_PAUSED_SOCKET "paused.sock"
 #define SANDBOX_MONITOR_SOCKET "monitor.sock"
 
 struct sandbox {
@@ -49,10 +51,26 @@ int sandbox_refresh(struct sandbox *sandbox, struct error *err);
 
 /* These need the lock. */
 int sandbox_save_config(const struct sandbox *sandbox, struct error *err);
-/* Reads the state, and cleans up if the monitor has died. ENOENT if that removed the sandbox. */
+/* Reads the state, and cleans up if the monitor has died or the ttl has passed. ENOENT if that
+ * removed the sandbox. */
 int sandbox_settle(struct sandbox *sandbox, struct error *err);
 /* Removes the folder, and whatever is left of the container. */
 int sandbox_erase(const struct sandbox *sandbox, struct error *err);
+
+/* Clears what the last run left in the way of another. */
+int sandbox_clear_run(const struct sandbox *sandbox, struct error *err);
+/* The layers of its image, in its arena. */
+int sandbox_find_layers(struct sandbox *sandbox, struct strings *layers, struct error *err);
+
+/* Waits until the config is on the disk. */
+void sandbox_sync_config(const struct sandbox *sandbox);
+
+/* `id` is a sandbox's name or a guest's id. ESRCH if it is not running. */
+struct container;
+int sandbox_open_container(const struct home *home, const char *id, struct container **out,
+                           struct error *err);
+/* Returns a pidfd of its supervisor. */
+int sandbox_open_process(const struct home *home, const char *id, struct error *err);
 
 /* Absolute paths. */
 const char *sandbox_path(const struct sandbox *sandbox, const char *file, struct arena *arena);

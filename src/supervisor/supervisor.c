@@ -175,7 +175,7 @@ static void settle_connections(struct supervisor *supervisor) {
         next = TAILQ_NEXT(connection, entry);
         if (connection_settle(connection))
             continue;
-        if (connection == supervisor->owner)
+        if (connection == supervisor->owner || supervisor->one_client)
             supervisor->owner = NULL;
         connection_close(connection);
         any_closed = true;
@@ -189,6 +189,7 @@ int supervisor_run(struct supervisor_options options, struct error *err) {
     static struct supervisor supervisor;
     TAILQ_INIT(&supervisor.connections);
     TAILQ_INIT(&supervisor.jobs);
+    supervisor.one_client = options.one_client;
     supervisor.listener = (struct watch){ options.listener, on_client, .context = &supervisor };
     supervisor.accept_again = (struct timer){ resume_accepting, .context = &supervisor };
     if (claim_descriptors(options, err) < 0 || prepare_process(&supervisor, err) < 0 ||

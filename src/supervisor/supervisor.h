@@ -12,6 +12,7 @@
 struct supervisor_options {
     int owner_input, owner_output; /* may be the same; the supervisor ends with this connection */
     int listener;                  /* or -1 */
+    bool one_client;               /* it also ends when a client goes */
 };
 
 struct supervisor {
@@ -31,6 +32,7 @@ struct supervisor {
     uint32_t last_job;
     int large_pipes;
 
+    bool one_client;
     bool has_main; /* a main job has been asked for */
     bool stopping; /* no job may start any more */
     bool main_ended;

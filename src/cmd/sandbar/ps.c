@@ -49,7 +49,7 @@ static int add_row(const struct sandbox *sandbox, void *context, struct error *e
     struct listing *listing = context;
     struct arena *arena = listing->arena;
     const struct sandbox_config *config = &sandbox->config;
-    if ((!listing->all && sandbox->state.status != SANDBOX_RUNNING) ||
+    if ((!listing->all && !sandbox_state_is_up(&sandbox->state)) ||
         !sandbox_filter_matches(&listing->filter, sandbox))
         return 0;
     *LIST_ADD(arena, listing->rows) = (struct row){

@@ -1,0 +1,150 @@
+/* The files of a sandbox that cannot serve them itself. A keeper process boots a guest (guests.h),
+ * hands the caller a connection to it, and removes it when that connection ends. The guest shares
+ * no pid namespace or cgroup with the sandbox, so it neither thaws it nor is in its jobs' reach. */
+#include "sandbox/sandbox.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/scope.h"
+#include "linux/process.h"
+#include "linux/syscalls.h"
+#include "linux/unix_socket.h"
+#include "sandbox/boot.h"
+#include "sandbox/detach.h"
+#include "sandbox/guests.h"
+#include "sandbox/name.h"
+
+#include <sched.h>
+#include <sys/socket.h>
+
+/* Gives a child's result, a descriptor or else `failure`, to its parent. */
+static void send_outcome(int socket, int fd, const struct error *failure) {
+    struct error outcome = { 0 };
+    if (fd < 0)
+        error_set(&outcome, failure->code, "%s", failure->text);
+    fd_send(socket, &outcome, sizeof outcome, fd);
+}
+
+/* Runs `work` in a child, which calls send_outcome(), and returns what it sent. */
+static int ask_child(void (*work)(const void *context, int socket), const void *context,
+                     struct error *err) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, "make a socket");
+    AUTO_FD int ours = ends[0], theirs = ends[1];
+    pid_t child = fork();
+    if (child < 0)
+        return error_errno(err, "make a process");
+    if (child == 0) {
+        work(context, theirs);
+        _exit(0);
+    }
+    drop_fd(&theirs);
+    int fd = -1;
+    ssize_t size = fd_receive(ours, err, sizeof *err, &fd);
+    process_reap(child);
+    if (fd >= 0)
+        return fd;
+    if (size != sizeof *err || !err->code)
+        return error_set(err, ECHILD, "the process that opens the sandbox's files has gone");
+    return -err->code;
+}
+
+/* A mount can be cloned only from within its own namespace. */
+static void clone_mounts(const void *pidfd, int socket) {
+    struct error err = { 0 };
+    int tree = -1;
+    if (setns(*(const int *)pidfd, CLONE_NEWNS) < 0 ||
+        (tree = sys_open_tree(AT_FDCWD, "/", OPEN_TREE_CLONE | AT_RECURSIVE | O_CLOEXEC)) < 0)
+        error_errno(&err, "share the sandbox's mounts");
+    send_outcome(socket, tree, &err);
+}
+
+/* Sets `*tree` to a clone of the sandbox's mounts, unless nobody has them. */
+static int enter_and_share(const struct sandbox *sandbox, int *tree, struct error *err) {
+    AUTO_FD int holder = sandbox->monitored
+                             ? sandbox_open_process(sandbox->home, sandbox->name, err)
+                             : guests_find(sandbox, err);
+    if (holder < 0)
+        return holder == -ESRCH ? home_enter(sandbox->home, err) : holder;
+    /* EINVAL: this is its user namespace already. */
+    bool entered = setns(holder, CLONE_NEWUSER) == 0 || errno == EINVAL;
+    if (!entered)
+        error_errno(err, "enter the sandbox's user namespace");
+    else if (home_enter(sandbox->home, err) >= 0)
+        *tree = ask_child(clone_mounts, &holder, err);
+    if (*tree >= 0)
+        return 0;
+    /* A holder that was on its way out has taken the mounts along. */
+    enum { EXIT_WAIT_MS = 5000 };
+    if (err->code == ESRCH && fd_wait(holder, POLLIN, clock_now_ms() + EXIT_WAIT_MS) > 0)
+        return error_set(err, EAGAIN, "sandbox %s keeps changing", sandbox->name);
+    return -err->code;
+}
+
+/* Returns the connection, and leaves `boot->container` set if there is a guest to look after. */
+static int admit(struct sandbox *sandbox, struct strings layers, const char *id, struct boot *boot,
+                 struct error *err) {
+    if (sandbox_settle(sandbox, err) < 0)
+        return -err->code;
+    if (sandbox->state.status == SANDBOX_RUNNING)
+        return sandbox_connect_supervisor(sandbox, err);
+    AUTO_FD int tree = -1;
+    if (enter_and_share(sandbox, &tree, err) < 0)
+        return -err->code;
+    AUTO_FD int folder = directory_ensure(sandbox->dir, SANDBOX_GUESTS, HOME_MODE, err);
+    const struct boot_guest guest = {
+        .id = id,
+        .socket = arena_format(&sandbox->arena, SANDBOX_GUESTS "/%s", id),
+        .mounts = tree,
+    };
+    if (folder < 0 || boot_start(sandbox, layers, &guest, boot, err) < 0)
+        return -err->code;
+    return unix_socket_connect(sandbox->dir, guest.socket, SOCK_STREAM, err);
+}
+
+static void keep_guest(const void *context, int caller) {
+    const struct sandbox *seen = context;
+    struct error err = { 0 };
+    pid_t keeper = fork(); /* an orphan, so that the caller has nothing to reap */
+    if (keeper < 0)
+        send_outcome(caller, error_errno(&err, "make a process"), &err);
+    if (keeper != 0)
+        return;
+
+    /* Opened anew, since a lock on the caller's descriptor would outlive this process. */
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    struct strings layers = { 0 };
+    struct boot boot = { 0 };
+    const char *id = NULL;
+    int connection = -1;
+    if (detach_from_caller("sandbar-files", (int[]){ seen->home->fd, caller }, 2, &err) >= 0 &&
+        sandbox_open(seen->home, seen->name, &sandbox, &err) >= 0 &&
+        (id = sandbox_new_id(&sandbox.arena, &err)) && sandbox_lock(&sandbox, &err) >= 0) {
+        if (sandbox_find_layers(&sandbox, &layers, &err) >= 0)
+            connection = admit(&sandbox, layers, id, &boot, &err);
+        sandbox_unlock(&sandbox);
+    }
+    send_outcome(caller, connection, &err);
+    close(caller);
+    if (connection >= 0 && close(connection) == 0 && boot.container)
+        fd_wait(boot.supervisor.pidfd, POLLIN, NO_DEADLINE);
+    if (boot.container)
+        boot_end(&boot, &(struct sandbox_state){ 0 }, &err);
+    if (id)
+        guest_remove(&sandbox, id, &err);
+}
+
+int sandbox_connect_for_files(const struct home *home, const char *reference, struct error *err) {
+    enum { TRIES = 8 };
+    int socket = sandbox_connect(home, reference, err);
+    if (socket != -ESRCH && socket != -EBUSY)
+        return socket;
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    if (sandbox_open(home, reference, &sandbox, err) < 0)
+        return -err->code;
+    socket = -EAGAIN;
+    for (int i = 0; i < TRIES && socket == -EAGAIN; i++)
+        socket = ask_child(keep_guest, &sandbox, err);
+    return socket;
+}
