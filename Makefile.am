@@ -36,6 +36,7 @@ include src/loop/local.am
 include src/linux/local.am
 include src/spec/local.am
 include src/protocol/local.am
+include src/files/local.am
 include src/supervisor/local.am
 include src/client/local.am
 include src/image/local.am

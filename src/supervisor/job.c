@@ -16,12 +16,13 @@ enum { ENDED_JOBS_MAX = 256, ENDED_LOGS_SIZE_MAX = 4 * LOG_SIZE_MAX };
 /* Long enough for the `tee` of `exec > >(tee log)`, and short enough not to wait for a daemon. */
 enum { OUTPUT_GRACE_MS = 200 };
 
-static pid_t start_process(struct job *job, const struct exec_request *request, int *exit_code,
-                           struct error *err) {
+static pid_t start_process(struct job *job, const struct exec_request *request,
+                           struct spawn_function function, int *exit_code, struct error *err) {
     struct supervisor *supervisor = job->supervisor;
     AUTO_ARENA struct arena arena = { 0 };
     struct spawn_plan plan = { .job = job->result.job,
                                .arguments = request->arguments,
+                               .function = function,
                                .stdio = { -1, -1, -1 },
                                .terminal = request->terminal,
                                .file_limit = supervisor->file_limit };
@@ -71,13 +72,18 @@ static void on_process_end(void *job, int wait_status) {
 
 struct job *job_start(struct supervisor *supervisor, const struct exec_request *request,
                       int *exit_code, struct error *err) {
+    return job_start_function(supervisor, request, (struct spawn_function){ 0 }, exit_code, err);
+}
+
+struct job *job_start_function(struct supervisor *supervisor, const struct exec_request *request,
+                               struct spawn_function function, int *exit_code, struct error *err) {
     /* Nothing is killed by the main job's mark alone, so a plain `run` does without the filter. */
     if (!request->main && marks_protect(err) < 0)
         return NULL;
     AUTO_FREE struct job *job = job_new(supervisor);
     job->main = request->main;
     job->detached = request->detach;
-    pid_t pid = start_process(job, request, exit_code, err);
+    pid_t pid = start_process(job, request, function, exit_code, err);
     if (pid < 0)
         return NULL;
     job->result.pid = (uint32_t)pid;
@@ -136,6 +142,8 @@ void job_settle(struct job *job) {
     loop_cancel_timer(&job->supervisor->loop, &job->seal_timer);
     job_streams_close(job);
     job->state = JOB_ENDED;
+    if (job->conclude)
+        job->conclude(job);
     if (job->channel)
         job_answer(job, memory_give(&job->channel));
     if (!job->detached) {

@@ -4,6 +4,7 @@
 
 #include "supervisor/channel.h"
 #include "supervisor/job_log.h"
+#include "supervisor/spawn.h"
 
 enum job_state {
     JOB_RUNNING,
@@ -44,6 +45,8 @@ struct job {
     struct child_watch process; /* unless it has a driver */
     const struct job_driver *driver;
     void *driver_context;
+    /* Only a file operation has this, and is not for users to see. It answers the channel. */
+    void (*conclude)(struct job *job);
 
     struct timer timeout;
     struct {
@@ -66,6 +69,9 @@ struct job {
 /* Returns NULL on failure, with the status for a command that could not start in `exit_code`. */
 struct job *job_start(struct supervisor *supervisor, const struct exec_request *request,
                       int *exit_code, struct error *err);
+/* The same, but the child calls `function` in place of a program. */
+struct job *job_start_function(struct supervisor *supervisor, const struct exec_request *request,
+                               struct spawn_function function, int *exit_code, struct error *err);
 /* For a driver: a job with an id and no streams. Give it its streams, pid and driver, then call
  * job_begin(), or else free() it. */
 struct job *job_new(struct supervisor *supervisor);

@@ -17,8 +17,7 @@ static int dispatch(struct request *request, const char *type, struct error *err
     for (size_t i = 0; i < COUNT_OF(request_types); i++)
         if (text_equal(type, request_types[i].name))
             return request_types[i].serve(request, err);
-    return error_set(err, EOPNOTSUPP, "this sandbox's supervisor does not know the request '%s'",
-                     type);
+    return serve_file(request, err);
 }
 
 void request_serve(struct channel *channel, const struct packet *packet) {

@@ -71,11 +71,24 @@ static int execute(const struct spawn_plan *plan, struct error *err) {
     return error_errno(err, "exec %s", path);
 }
 
+/* Closing the report's pipe tells the supervisor that the child has started. */
+static _Noreturn void run_function(struct spawn_function function) {
+    if (fd_close_others(STDERR_FILENO + 1, NULL, 0) < 0)
+        _exit(EXIT_CANNOT_RUN);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    function.run(function.context);
+    _exit(0);
+}
+
 static _Noreturn void run_child(const struct spawn_plan *plan, int report) {
     struct failure failure = { .exit_code = EXIT_CANNOT_RUN };
     oom_volunteer();
     if (mark_set(plan->job, 0, 0, 0, &failure.err) == 0 && adopt_stdio(plan, &failure.err) == 0 &&
         assume_settings(&plan->settings, &failure.err) == 0) {
+        if (plan->function.run)
+            run_function(plan->function);
         int status = execute(plan, &failure.err);
         if (status == -ENOENT || status == -ENOTDIR)
             failure.exit_code = EXIT_NOT_FOUND;

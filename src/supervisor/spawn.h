@@ -5,9 +5,16 @@
 
 #include <sys/resource.h>
 
+/* Runs in place of a program, with only descriptors 0 to 2 open. */
+struct spawn_function {
+    void (*run)(void *context);
+    void *context;
+};
+
 struct spawn_plan {
     uint32_t job; /* whose mark it carries */
     struct strings arguments;
+    struct spawn_function function; /* optional */
     struct resolved_settings settings;
     int stdio[3]; /* all above 2; with a terminal, only the first counts */
     bool terminal;

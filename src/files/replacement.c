@@ -1,0 +1,205 @@
+#include "files/replacement.h"
+
+#include "base/clock.h"
+#include "base/fallback.h"
+#include "base/fd.h"
+#include "base/memory.h"
+#include "base/scope.h"
+#include "files/attributes.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+enum { COPY_SIZE = 128 << 10 };
+
+static int fail(const struct replacement *replacement, struct error *err) {
+    return error_errno(err, "write %s", replacement->place->path);
+}
+
+struct descriptor_path {
+    char text[32];
+};
+
+static struct descriptor_path path_of(int fd) {
+    struct descriptor_path path;
+    (void)snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
+}
+
+static void choose_name(struct replacement *replacement) {
+    (void)snprintf(replacement->temporary, sizeof replacement->temporary, ".sandbar-%x-%" PRIx64,
+                   (unsigned)getpid(), (uint64_t)clock_wall_ns() & UINT64_C(0xffffffffffff));
+}
+
+static void drop_name(struct replacement *replacement) {
+    if (replacement->temporary[0])
+        unlinkat(replacement->temporary_dir, replacement->temporary, 0);
+    replacement->temporary[0] = '\0';
+}
+
+/* A file with no name leaves nothing behind even after SIGKILL. Naming it takes /proc. */
+static int open_beside(struct replacement *replacement, mode_t mode) {
+    int dir = replacement->temporary_dir;
+    AUTO_FD int fd = openat(dir, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+    if (fd >= 0 && !fallback_forced("O_TMPFILE") &&
+        faccessat(AT_FDCWD, path_of(fd).text, F_OK, AT_EACCESS) == 0)
+        return fd_give(&fd);
+    choose_name(replacement);
+    int named = openat(dir, replacement->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
+    if (named < 0)
+        replacement->temporary[0] = '\0';
+    return named;
+}
+
+static int open_elsewhere(void) {
+    int fd = open("/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    return fd >= 0 ? fd : memfd_create("contents", MFD_CLOEXEC);
+}
+
+static bool is_mount_point(const struct place *place) {
+    struct statx status;
+    return statx(place->dir, place->name, AT_SYMLINK_NOFOLLOW, 0, &status) == 0 &&
+           (status.stx_attributes & STATX_ATTR_MOUNT_ROOT);
+}
+
+/* Asks without opening it for writing, at which an overlay would copy the whole file. */
+static int check_writable(const struct place *place, struct error *err) {
+    if (!place->exists && place->wants_folder)
+        return error_set(err, EISDIR, "%s names a directory, not a regular file", place->path);
+    if (!place->exists)
+        return 0;
+    if (place_check_regular(place, err) < 0)
+        return -err->code;
+    if (faccessat(place->dir, place->name, W_OK, AT_EACCESS) < 0)
+        return error_errno(err, "write %s", place->path);
+    return 0;
+}
+
+int replacement_begin(struct replacement *replacement, struct place *place, mode_t mode,
+                      struct error *err) {
+    *replacement = (struct replacement){ place, .fd = -1, .target = -1, .temporary_dir = -1 };
+    if (check_writable(place, err) < 0)
+        return -err->code;
+    replacement->temporary_dir = fcntl(place->dir, F_DUPFD_CLOEXEC, 0);
+    replacement->overwrites =
+        place->exists && (place->status.st_nlink > 1 || is_mount_point(place));
+    replacement->fd = open_beside(replacement, place->exists ? 0600 : mode);
+    if (replacement->fd < 0 && place->exists && errno != ENOSPC && errno != EDQUOT) {
+        replacement->overwrites = true;
+        replacement->fd = open_elsewhere();
+    }
+    return replacement->fd < 0 ? fail(replacement, err) : 0;
+}
+
+int replacement_write(struct replacement *replacement, const void *data, size_t size,
+                      struct error *err) {
+    return fd_write_all(replacement->fd, data, size) < 0 ? fail(replacement, err) : 0;
+}
+
+static int prepare_overwrite(struct replacement *replacement, struct error *err) {
+    replacement->target = place_open_regular(replacement->place, O_WRONLY, err);
+    struct stat new;
+    if (replacement->target < 0)
+        return -err->code;
+    if (fstat(replacement->fd, &new) < 0)
+        return fail(replacement, err);
+    if (fallocate(replacement->target, FALLOC_FL_KEEP_SIZE, 0, new.st_size) < 0 &&
+        (errno == ENOSPC || errno == EDQUOT))
+        return fail(replacement, err);
+    return 0;
+}
+
+static int prepare_rename(struct replacement *replacement, struct error *err) {
+    if (place_make_parents(replacement->place, err) < 0)
+        return -err->code;
+    if (replacement->temporary[0])
+        return 0;
+    choose_name(replacement);
+    if (linkat(AT_FDCWD, path_of(replacement->fd).text, replacement->temporary_dir,
+               replacement->temporary, AT_SYMLINK_FOLLOW) == 0)
+        return 0;
+    replacement->temporary[0] = '\0';
+    return fail(replacement, err);
+}
+
+int replacement_prepare(struct replacement *replacement, struct error *err) {
+    if (replacement->prepared)
+        return 0;
+    replacement->prepared = true;
+    if (replacement->place->exists && !replacement->overwrites) {
+        AUTO_FD int old = place_open_regular(replacement->place, O_RDONLY, err);
+        replacement->overwrites = old < 0 || !attributes_copy(old, replacement->fd);
+    }
+    return replacement->overwrites ? prepare_overwrite(replacement, err)
+                                   : prepare_rename(replacement, err);
+}
+
+/* Fails with errno set. */
+static int copy_range(const struct replacement *replacement, off_t start, off_t end) {
+    AUTO_FREE char *block = xcalloc(1, COPY_SIZE);
+    while (start < end) {
+        ssize_t size = pread(replacement->fd, block, (size_t)MIN(end - start, COPY_SIZE), start);
+        if (size > 0)
+            size = pwrite(replacement->target, block, (size_t)size, start);
+        if (size == 0)
+            errno = EIO;
+        if (size <= 0)
+            return -1;
+        start += size;
+    }
+    return 0;
+}
+
+/* What lies past the old end goes first: if the disk fills up, that can be taken back. */
+static int overwrite(struct replacement *replacement, struct error *err) {
+    int target = replacement->target;
+    struct stat old, new;
+    if (fstat(target, &old) < 0 || fstat(replacement->fd, &new) < 0)
+        return fail(replacement, err);
+    if (copy_range(replacement, old.st_size, new.st_size) < 0) {
+        fail(replacement, err);
+        if (ftruncate(target, old.st_size) < 0)
+            error_wrap(err, "the file may have grown");
+        return -err->code;
+    }
+    if (copy_range(replacement, 0, MIN(old.st_size, new.st_size)) < 0 ||
+        (new.st_size < old.st_size &&ftruncate(target, new.st_size) < 0))
+        return error_errno(err, "write %s, which is now partly overwritten",
+                           replacement->place->path);
+    if (old.st_mode & (S_ISUID | S_ISGID))
+        fchmod(target, old.st_mode & ALLPERMS);
+    return 0;
+}
+
+int replacement_commit(struct replacement *replacement, struct error *err) {
+    const struct place *place = replacement->place;
+    if (replacement_prepare(replacement, err) < 0)
+        return -err->code;
+    if (replacement->overwrites) {
+        if (overwrite(replacement, err) < 0)
+            return -err->code;
+    } else if (renameat(replacement->temporary_dir, replacement->temporary, place->dir,
+                        place->name) == 0) {
+        replacement->temporary[0] = '\0';
+    } else if (errno != EBUSY) { /* a mount point, which Linux before 5.8 does not tell of */
+        return fail(replacement, err);
+    } else if (prepare_overwrite(replacement, err) < 0 || overwrite(replacement, err) < 0) {
+        return -err->code;
+    }
+    replacement->committed = true;
+    return 0;
+}
+
+void replacement_close(struct replacement *replacement) {
+    if (!replacement->place)
+        return;
+    drop_name(replacement);
+    if (!replacement->committed)
+        place_unmake_parents(replacement->place);
+    drop_fd(&replacement->fd);
+    drop_fd(&replacement->target);
+    drop_fd(&replacement->temporary_dir);
+    replacement->place = NULL;
+}

@@ -1,0 +1,18 @@
+/* The requests that a worker carries out. */
+#include "base/text.h"
+#include "supervisor/worker_job.h"
+
+#include <errno.h>
+
+static const struct file_operation *const operations[] = {
+    NULL,
+};
+
+int serve_file(struct request *request, struct error *err) {
+    const char *type = json_get_string(request->body, "type");
+    for (size_t i = 0; operations[i]; i++)
+        if (text_equal(type, operations[i]->name))
+            return worker_job_serve(request, operations[i], err);
+    return error_set(err, EOPNOTSUPP, "this sandbox's supervisor does not know the request '%s'",
+                     type);
+}
