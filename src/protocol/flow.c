@@ -41,3 +41,8 @@ void flow_release(struct flow *flow, size_t size) {
         flow->released = 0;
     }
 }
+
+void flow_release_now(struct flow *flow, size_t size) {
+    if (size > 0)
+        grant(flow, (uint32_t)size);
+}

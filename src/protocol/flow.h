@@ -25,3 +25,5 @@ void flow_add_credit(struct flow *flow, size_t size);
 int flow_accept(struct flow *flow, size_t size, struct error *err);
 /* Says that accepted data has been passed on. Credit goes back in batches. */
 void flow_release(struct flow *flow, size_t size);
+/* The same, with no batching. */
+void flow_release_now(struct flow *flow, size_t size);

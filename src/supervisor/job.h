@@ -3,6 +3,7 @@
 #pragma once
 
 #include "supervisor/channel.h"
+#include "supervisor/job_input.h"
 #include "supervisor/job_log.h"
 #include "supervisor/spawn.h"
 
@@ -10,12 +11,6 @@ enum job_state {
     JOB_RUNNING,
     JOB_ENDING, /* the process has been reaped, and the last output is on its way */
     JOB_ENDED,  /* only a detached job is kept in this state, for its log */
-};
-
-struct job_input {
-    struct watch watch;
-    struct buffer pending; /* at most the channel's window */
-    bool ended, mid_line;
 };
 
 struct job_output {

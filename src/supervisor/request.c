@@ -10,6 +10,7 @@ static const struct {
 } request_types[] = {
     { "configure", serve_configure },
     { "exec", serve_exec },
+    { "input", serve_input },
     { "logs", serve_logs },
 };
 

@@ -18,6 +18,7 @@ static const struct verb {
     { "run", "run a command in a new sandbox", cmd_run },
     { "up", "start an idle sandbox and print its name", cmd_up },
     { "exec", "run a command in a running sandbox", cmd_exec },
+    { "input", "send input to a running job", cmd_input },
     { "ps", "list sandboxes", cmd_ps },
     { "inspect", "show all about sandboxes, as JSON", cmd_inspect },
     { "stop", "stop sandboxes and keep their files", cmd_stop },

@@ -1,0 +1,107 @@
+#include "base/number.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "client/feed.h"
+#include "cmd/sandbar/job_flags.h"
+#include "cmd/sandbar/report.h"
+#include "cmd/sandbar/verbs.h"
+#include "sandbox/sandbox.h"
+
+#include <inttypes.h>
+
+static int parse_job(const char *text, uint32_t *out, struct error *err) {
+    uint64_t id = 0;
+    if (!text)
+        return error_set(err, EINVAL, "--job is missing; 'sandbar jobs NAME' lists the ids");
+    if (number_parse_u64(text, UINT32_MAX, &id, err) < 0)
+        return error_wrap(err, "--job");
+    *out = (uint32_t)id;
+    return 0;
+}
+
+static int parse_size(const char *text, struct arena *arena, struct window_size *out,
+                      struct error *err) {
+    if (!text)
+        return 0;
+    char *rest = arena_strdup(arena, text);
+    const char *first = strsep(&rest, "x");
+    uint64_t rows = 0, columns = 0;
+    if (!rest || number_parse_u64(first, UINT16_MAX, &rows, err) < 0 ||
+        number_parse_u64(rest, UINT16_MAX, &columns, err) < 0 || rows == 0 || columns == 0)
+        return error_set(err, EINVAL, "--size '%s' is not ROWSxCOLUMNS, each from 1 to %d", text,
+                         UINT16_MAX);
+    *out = (struct window_size){ (uint32_t)rows, (uint32_t)columns };
+    return 0;
+}
+
+static struct feed_source source_of(const char *text, bool newline, struct arena *arena) {
+    if (!text || text_equal(text, "-"))
+        return (struct feed_source){ .fd = text ? STDIN_FILENO : -1 };
+    const char *data = newline ? arena_format(arena, "%s\n", text) : text;
+    return (struct feed_source){ data, strlen(data), .fd = -1 };
+}
+
+static int send_input(const char *name, const struct input_request *request,
+                      struct feed_source source, struct input_result *result, struct error *err) {
+    AUTO_HOME struct home home = { 0 };
+    if (home_open(&home, err) < 0)
+        return -err->code;
+    AUTO_FD int socket = sandbox_connect(&home, name, err);
+    if (socket < 0)
+        return socket;
+    AUTO_CLIENT struct client client;
+    if (client_open(&client, socket, socket, err) < 0)
+        return -err->code;
+    return feed_job(&client, request, source, result, err);
+}
+
+int cmd_input(int argc, char **argv, struct error *err) {
+    struct input_request request = { 0 };
+    const char *job = NULL, *size = NULL, *timeout = "10";
+    bool no_newline = false;
+    const struct option_row options[] = {
+        { "job", 0, OPTION_STRING, &job, "ID", "the job, started with -i or -t" },
+        { "no-newline", 'n', OPTION_FLAG, &no_newline, NULL, "add no newline to TEXT" },
+        { "eof", 0, OPTION_FLAG, &request.end_of_file, NULL,
+          "afterwards close its stdin, or type Ctrl-D" },
+        { "interrupt", 0, OPTION_FLAG, &request.interrupt, NULL,
+          "first type Ctrl-C, or send SIGINT" },
+        { "size", 0, OPTION_STRING, &size, "ROWSxCOLUMNS", "first resize its terminal" },
+        { "timeout", 0, OPTION_STRING, &timeout, "SECONDS",
+          "exit 124 if it takes nothing for this long (default 10; 0: never)" },
+        { 0 },
+    };
+    const struct usage usage = {
+        .synopsis = "sandbar input --job ID [OPTIONS] NAME [TEXT|-]",
+        .description = "Sends a line of text to a running job, or with - all of standard input.\n\n"
+                       "Examples:\n"
+                       "  sandbar input --job 3 work y\n"
+                       "  sandbar input --job 3 --eof work - <data.csv\n"
+                       "  sandbar input --job 3 --interrupt work",
+        .options = options,
+        .min_operands = 1,
+        .max_operands = 2,
+    };
+    AUTO_ARENA struct arena arena = { 0 };
+    struct strings operands = { 0 };
+    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 ||
+        parse_job(job, &request.job, err) < 0 || parse_size(size, &arena, &request.size, err) < 0 ||
+        job_flags_timeout(timeout, &request.timeout_ms, err) < 0)
+        return -err->code;
+    const char *text = operands.count > 1 ? operands.items[1] : NULL;
+    if (!text && !size && !request.end_of_file && !request.interrupt)
+        return error_set(err, EINVAL,
+                         "nothing to send: give TEXT, - for stdin, --eof, --interrupt or --size");
+
+    struct input_result result = { 0 };
+    struct feed_source source = source_of(text, !no_newline, &arena);
+    if (send_input(operands.items[0], &request, source, &result, err) < 0)
+        return -err->code;
+    if (!result.timed_out)
+        return 0;
+    report_problem(arena_format(&arena,
+                                "timed out: job %u is not reading its input; it was given %" PRIu64
+                                " bytes, and the rest was not sent",
+                                request.job, result.written));
+    return EXIT_TIMED_OUT;
+}
