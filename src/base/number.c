@@ -90,3 +90,30 @@ int number_parse_size(const char *text, uint64_t *out, struct error *err) {
         return error_set(err, EINVAL, "expected a size such as 512m or 2g, not '%s'", text);
     return 0;
 }
+
+/* In milliseconds, or 0 if it is no unit. */
+static uint64_t time_unit(const char *text, size_t size) {
+    static const struct {
+        const char *name;
+        uint32_t milliseconds;
+    } units[] = { { "ms", 1 }, { "s", 1000 }, { "m", 60000 }, { "h", 3600000 }, { "d", 86400000 } };
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strlen(units[i].name) == size && memcmp(units[i].name, text, size) == 0)
+            return units[i].milliseconds;
+    return 0;
+}
+
+int number_parse_duration(const char *text, uint64_t *milliseconds, struct error *err) {
+    uint64_t total = 0;
+    const char *at = text;
+    do {
+        size_t size = strspn(at, DIGITS "."), unit_size = strcspn(at + size, DIGITS ".");
+        uint64_t unit = time_unit(at + size, unit_size), part = 0;
+        if (!unit || !read_scaled(at, size, unit, &part) || part > INT64_MAX - total)
+            return error_set(err, EINVAL, "expected a time such as 90s, 10m or 2h, not '%s'", text);
+        total += part;
+        at += size + unit_size;
+    } while (*at);
+    *milliseconds = total;
+    return 0;
+}

@@ -12,3 +12,5 @@ int number_parse_id(const char *text, uint32_t *out, struct error *err);
 int number_parse_scaled(const char *text, uint64_t scale, uint64_t *out, struct error *err);
 /* Bytes as Docker writes them, in powers of 1024: "512", "64m", "1.5GiB". At most INT64_MAX. */
 int number_parse_size(const char *text, uint64_t *out, struct error *err);
+/* A time as Go writes it, such as "1m30s", "1.5h" or "250ms", or in days. At most INT64_MAX. */
+int number_parse_duration(const char *text, uint64_t *milliseconds, struct error *err);

@@ -2,7 +2,7 @@
 #include "base/scope.h"
 #include "doctor/checks.h"
 #include "image/helper.h"
-#include "image/prefix.h"
+#include "protocol/prefix.h"
 
 #include <fcntl.h>
 

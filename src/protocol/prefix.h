@@ -3,6 +3,8 @@
 
 #include <linux/capability.h>
 
+/* On the host, install_find_libexec(PREFIX_FOLDER) is what sandboxes get at SANDBAR_PREFIX. */
+#define PREFIX_FOLDER "prefix"
 #define SANDBAR_PREFIX "/opt/sandbar"
 #define SANDBAR_PREFIX_BIN SANDBAR_PREFIX "/bin"
 #define SUPERVISOR_PATH SANDBAR_PREFIX "/sandbar-supervisor"

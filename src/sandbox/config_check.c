@@ -63,7 +63,7 @@ int sandbox_config_check(const struct sandbox_config *config, struct error *err)
         return error_set(err, EINVAL, "the working directory '%s' is not an absolute path",
                          config->directory);
     if (config->ttl_ms > SANDBOX_TTL_MS_MAX)
-        return error_set(err, ERANGE, "the ttl is over the limit of ten years");
+        return error_set(err, ERANGE, "--ttl is over the limit of ten years");
     if (config->mounts.count > SANDBOX_MOUNTS_MAX)
         return error_set(err, E2BIG, "more than %d volumes and tmpfs mounts", SANDBOX_MOUNTS_MAX);
     FOR_EACH(mount, config->mounts)

@@ -11,6 +11,7 @@ enum control_type {
     /* To the monitor. */
     CONTROL_RELEASE, /* from the launcher, which the sandbox may now outlive; not answered */
     CONTROL_STOP,    /* send `signal` unless it is 0, and SIGKILL after `timeout_ms` */
+    CONTROL_RESTART, /* the same, and a start follows, so --rm does not remove it */
     CONTROL_PAUSE,
     CONTROL_UNPAUSE,
     /* From the monitor. */

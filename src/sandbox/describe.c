@@ -21,7 +21,7 @@ const char *describe_duration(int64_t nanoseconds, struct arena *arena) {
 }
 
 const char *describe_status(const struct sandbox_state *state, int64_t now, struct arena *arena) {
-    if (state->status == SANDBOX_STARTING)
+    if (state->status == SANDBOX_STARTING || state->status == SANDBOX_CREATED)
         return "Created";
     if (sandbox_state_is_up(state))
         return arena_format(arena, "Up %s%s", describe_duration(now - state->started, arena),

@@ -79,22 +79,45 @@ static int await_monitor(struct launcher *launcher, struct error *err) {
     return -err->code;
 }
 
+static int take_back(const struct sandbox *sandbox, const struct error *cause) {
+    struct error second;
+    sandbox_erase(sandbox, &second);
+    return -cause->code;
+}
+
+/* Leaves the new sandbox's folder locked, or on failure nothing. */
+static int prepare(const struct home *home, const struct sandbox_config *wanted,
+                   struct image *image, struct sandbox *sandbox, struct error *err) {
+    if (sandbox_config_check(wanted, err) < 0 || home_enter(home, err) < 0 ||
+        image_resolve(home, wanted->image, image, err) < 0 || claim(home, wanted, sandbox, err) < 0)
+        return -err->code;
+    if (defaults_apply(&sandbox->config, image, &sandbox->arena, err) < 0 ||
+        image_hold(image, sandbox->dir, err) < 0)
+        return take_back(sandbox, err);
+    return 0;
+}
+
+int launcher_create(const struct home *home, const struct sandbox_config *wanted,
+                    struct sandbox *sandbox, struct error *err) {
+    AUTO_IMAGE struct image image = { 0 };
+    if (prepare(home, wanted, &image, sandbox, err) < 0)
+        return -err->code;
+    sandbox->state = (struct sandbox_state){ .status = SANDBOX_CREATED };
+    if (state_append(sandbox->dir, &sandbox->state, err) < 0 ||
+        sandbox_save_config(sandbox, err) < 0)
+        return take_back(sandbox, err);
+    sandbox_unlock(sandbox);
+    sandbox_sync_config(sandbox);
+    return 0;
+}
+
 int launcher_start(const struct home *home, const struct sandbox_config *wanted,
                    struct launcher *launcher, struct error *err) {
     AUTO_IMAGE struct image image = { 0 };
-    if (sandbox_config_check(wanted, err) < 0 || home_enter(home, err) < 0 ||
-        image_resolve(home, wanted->image, &image, err) < 0 ||
-        claim(home, wanted, &launcher->sandbox, err) < 0)
+    if (prepare(home, wanted, &image, &launcher->sandbox, err) < 0)
         return -err->code;
-
-    struct error second;
-    struct sandbox *sandbox = &launcher->sandbox;
-    if (defaults_apply(&sandbox->config, &image, &sandbox->arena, err) < 0 ||
-        image_hold(&image, sandbox->dir, err) < 0 ||
-        fork_monitor(launcher, image.layers, err) < 0) {
-        sandbox_erase(sandbox, &second);
-        return -err->code;
-    }
+    if (fork_monitor(launcher, image.layers, err) < 0)
+        return take_back(&launcher->sandbox, err);
     return await_monitor(launcher, err);
 }
 

@@ -14,6 +14,9 @@ struct launcher {
     bool resumed; /* the sandbox is not new, so no failure removes it */
 };
 
+/* Records a new sandbox for launcher_resume(), and starts nothing. Its config borrows as above. */
+int launcher_create(const struct home *home, const struct sandbox_config *wanted,
+                    struct sandbox *sandbox, struct error *err);
 /* Returns once the sandbox takes jobs; starting the main command is up to the caller. On failure
  * nothing is left. Until launcher_release(), the sandbox is killed and removed when the caller dies
  * or calls launcher_close(). */

@@ -40,7 +40,7 @@ struct monitor {
     int64_t kill_deadline;
     struct peer *peers;
     size_t peer_count;
-    bool resumed, killed, ended, abandoned, expired;
+    bool resumed, killed, ended, abandoned, expired, restarting;
 };
 
 static void kill_sandbox(void *context) {
@@ -107,6 +107,8 @@ static int serve_request(struct peer *peer, const struct control_message *reques
         peer->holds_sandbox = false;
         return 0;
     case CONTROL_STOP:
+    case CONTROL_RESTART:
+        peer->monitor->restarting |= request->type == CONTROL_RESTART;
         stop_sandbox(peer->monitor, request->signal, request->timeout_ms);
         control_send(peer->watch.fd, &(struct control_message){ .type = CONTROL_DONE });
         return 0;
@@ -243,16 +245,25 @@ static int start(struct monitor *monitor, struct strings image_layers, int launc
     return -err->code;
 }
 
+static int record_end(const struct monitor *monitor, struct error *err) {
+    const struct sandbox *sandbox = monitor->sandbox;
+    if (monitor->expired || (monitor->abandoned && !monitor->resumed))
+        return sandbox_erase(sandbox, err);
+    if (!sandbox->config.auto_remove)
+        return state_append(sandbox->dir, &sandbox->state, err);
+    if (!monitor->restarting)
+        return sandbox_erase(sandbox, err);
+    /* Any command that found it exited would remove it. */
+    return state_append(sandbox->dir, &(struct sandbox_state){ .status = SANDBOX_CREATED }, err);
+}
+
 /* After a failure the state still says "running", so the next command cleans up. */
 static int tear_down(struct monitor *monitor, struct error *err) {
     struct sandbox *sandbox = monitor->sandbox;
     if (boot_end(&monitor->boot, &sandbox->state, err) < 0 || sandbox_lock(sandbox, err) < 0)
         return -err->code;
     sandbox->state.expired = monitor->expired;
-    int result =
-        sandbox->config.auto_remove || monitor->expired || (monitor->abandoned && !monitor->resumed)
-            ? sandbox_erase(sandbox, err)
-            : state_append(sandbox->dir, &sandbox->state, err);
+    int result = record_end(monitor, err);
     drop_fd(&monitor->state_lock);
     sandbox_unlock(sandbox);
     return result;

@@ -79,8 +79,10 @@ static int reopen_foreign_folders(const struct sandbox *sandbox, const char *ima
 
 /* The work folder comes last, and so says that the upper layer is the sandbox's by now. */
 static int ensure_own_folders(const struct sandbox *sandbox, struct error *err) {
-    if (faccessat(sandbox->dir, SANDBOX_WORK, F_OK, 0) == 0)
+    if (faccessat(sandbox->dir, SANDBOX_WORK, F_OK, 0) == 0) {
+        overlay_unmark(sandbox); /* the kernel refuses a folder that was last mounted volatile */
         return 0;
+    }
     /* The upper folder gives "/" its mode. As under Docker, every user can enter it. */
     const char *image = sandbox->config.image_id;
     if (make_entry(sandbox->dir, SANDBOX_UPPER, S_IFDIR | 0755, err) < 0 ||

@@ -63,23 +63,20 @@ static int ask_monitor(struct sandbox *sandbox, struct control_message *message,
     return fd_give(&socket);
 }
 
-/* A monitor that goes away without a word is no error: the caller looks at the state again. */
-static int ask_to_stop(struct sandbox *sandbox, int signal, int64_t timeout_ms, struct error *err) {
-    struct control_message message = { .type = CONTROL_STOP,
-                                       .signal = signal,
-                                       .timeout_ms = timeout_ms };
-    AUTO_FD int socket = ask_monitor(sandbox, &message, err);
-    int result = MIN(socket, 0);
-    if (result >= 0 && message.type == CONTROL_DONE)
-        result = control_receive(socket, NO_DEADLINE, &sandbox->arena, &message, err);
-    return result == -ECONNRESET ? 0 : result;
+/* Leaves the monitor's last word in `message`. ECONNRESET if it went without one. */
+static int ask_and_await_end(struct sandbox *sandbox, struct control_message *message,
+                             struct error *err) {
+    AUTO_FD int socket = ask_monitor(sandbox, message, err);
+    if (socket < 0 || message->type != CONTROL_DONE)
+        return MIN(socket, 0);
+    return control_receive(socket, NO_DEADLINE, &sandbox->arena, message, err);
 }
 
-int sandbox_stop(struct sandbox *sandbox, int signal, int64_t timeout_ms, struct error *err) {
+static int stop(struct sandbox *sandbox, struct control_message request, struct error *err) {
     int result = sandbox_refresh(sandbox, err);
     int64_t started = sandbox->state.started; /* another command may start it again at once */
     if (result >= 0 && sandbox->monitored) {
-        if (ask_to_stop(sandbox, signal, timeout_ms, err) < 0)
+        if (ask_and_await_end(sandbox, &request, err) < 0 && err->code != ECONNRESET)
             return error_wrap(err, "stop sandbox %s, whose monitor is process %d", sandbox->name,
                               sandbox->state.monitor_pid);
         result = sandbox_refresh(sandbox, err);
@@ -88,6 +85,21 @@ int sandbox_stop(struct sandbox *sandbox, int signal, int64_t timeout_ms, struct
         return error_set(err, EBUSY, "sandbox %s is still running: its monitor cannot be reached",
                          sandbox->name);
     return result == -ENOENT ? 0 : result;
+}
+
+int sandbox_stop(struct sandbox *sandbox, int signal, int64_t timeout_ms, struct error *err) {
+    const struct control_message request = { .type = CONTROL_STOP,
+                                             .signal = signal,
+                                             .timeout_ms = timeout_ms };
+    return stop(sandbox, request, err);
+}
+
+int sandbox_stop_for_restart(struct sandbox *sandbox, int signal, int64_t timeout_ms,
+                             struct error *err) {
+    const struct control_message request = { .type = CONTROL_RESTART,
+                                             .signal = signal,
+                                             .timeout_ms = timeout_ms };
+    return stop(sandbox, request, err);
 }
 
 int sandbox_set_paused(struct sandbox *sandbox, bool paused, struct error *err) {
@@ -110,10 +122,7 @@ int sandbox_wait(struct sandbox *sandbox, struct error *err) {
         return 0;
     /* A stop with no signal and no time limit only asks to be told. */
     struct control_message message = { .type = CONTROL_STOP, .timeout_ms = -1 };
-    AUTO_FD int socket = ask_monitor(sandbox, &message, err);
-    int result = MIN(socket, 0);
-    if (result >= 0 && message.type == CONTROL_DONE)
-        result = control_receive(socket, NO_DEADLINE, &sandbox->arena, &message, err);
+    int result = ask_and_await_end(sandbox, &message, err);
     if (result >= 0)
         sandbox->state = message.state;
     if (result != -ECONNRESET)
@@ -126,8 +135,9 @@ static int remove_locked(struct sandbox *sandbox, struct error *err) {
     if (sandbox_settle(sandbox, err) < 0)
         return -err->code;
     if (sandbox->monitored)
-        return error_set(err, EBUSY, "sandbox %s is running; stop it first, or use 'rm -f'",
-                         sandbox->name);
+        return error_set(err, EBUSY, "sandbox %s is %s; stop it first, or use 'rm -f'",
+                         sandbox->name,
+                         sandbox->state.status == SANDBOX_PAUSED ? "paused" : "running");
     return sandbox_erase(sandbox, err);
 }
 

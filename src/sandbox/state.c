@@ -10,11 +10,8 @@
 enum { STATE_FILE_MAX = 16 << 20 };
 
 const struct name sandbox_status_names[] = {
-    { "created", SANDBOX_STARTING },
-    { "running", SANDBOX_RUNNING },
-    { "exited", SANDBOX_EXITED },
-    { "paused", SANDBOX_PAUSED },
-    { 0 },
+    { "created", SANDBOX_CREATED }, { "created", SANDBOX_STARTING }, { "running", SANDBOX_RUNNING },
+    { "exited", SANDBOX_EXITED },   { "paused", SANDBOX_PAUSED },    { 0 },
 };
 
 #define AT(member) .offset = offsetof(struct sandbox_state, member)

@@ -5,8 +5,13 @@
 
 #include "json/write.h"
 
-/* SANDBOX_PAUSED is never stored: the kernel is asked. */
-enum sandbox_status { SANDBOX_STARTING, SANDBOX_RUNNING, SANDBOX_EXITED, SANDBOX_PAUSED };
+enum sandbox_status {
+    SANDBOX_STARTING, /* nothing is stored yet; shown as created */
+    SANDBOX_RUNNING,
+    SANDBOX_EXITED,
+    SANDBOX_PAUSED,  /* never stored: the kernel is asked */
+    SANDBOX_CREATED, /* it waits for a start, with no monitor */
+};
 extern const struct name sandbox_status_names[];
 
 struct sandbox_state {

@@ -181,9 +181,10 @@ static bool is_frozen(const struct sandbox *sandbox) {
     return frozen;
 }
 
-/* Whether it is to be removed once it does not run. */
-static bool is_spent(const struct sandbox_config *config) {
-    return config->auto_remove ||
+/* Whether it is to be removed, given that it does not run. */
+static bool is_spent(const struct sandbox *sandbox) {
+    const struct sandbox_config *config = &sandbox->config;
+    return (config->auto_remove && sandbox->state.status != SANDBOX_CREATED) ||
            (config->ttl_ms && clock_wall_ns() >= sandbox_config_expiry(config));
 }
 
@@ -195,7 +196,9 @@ static int read_state(struct sandbox *sandbox, struct error *err) {
     sandbox->monitored = monitored;
     if (monitored && sandbox->state.status == SANDBOX_RUNNING && is_frozen(sandbox))
         sandbox->state.status = SANDBOX_PAUSED;
-    return !monitored && (sandbox->state.status != SANDBOX_EXITED || is_spent(&sandbox->config));
+    bool at_rest =
+        sandbox->state.status == SANDBOX_EXITED || sandbox->state.status == SANDBOX_CREATED;
+    return !monitored && (!at_rest || is_spent(sandbox));
 }
 
 int sandbox_settle(struct sandbox *sandbox, struct error *err) {
@@ -211,7 +214,7 @@ int sandbox_settle(struct sandbox *sandbox, struct error *err) {
         .exit_code = 128 + SIGKILL,
         .error = "its monitor was killed, or the host restarted",
     };
-    if (is_spent(&sandbox->config))
+    if (is_spent(sandbox))
         return sandbox_erase(sandbox, err) < 0 ? -err->code : no_such_sandbox(sandbox->name, err);
     struct error disk_full; /* the next look then comes to the same conclusion */
     state_append(sandbox->dir, &sandbox->state, &disk_full);

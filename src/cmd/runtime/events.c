@@ -3,29 +3,12 @@
 #include "base/fd.h"
 #include "base/number.h"
 #include "base/scope.h"
-#include "base/text.h"
 #include "cmd/runtime/stats_json.h"
 #include "cmd/table.h"
 
-/* Go's form, such as "1m30s" or "250ms", in milliseconds. */
-static int parse_interval(const char *text, int64_t *out, struct error *err) {
-    static const struct name units[] = {
-        { "ms", 1 }, { "s", 1000 }, { "m", 60 * 1000 }, { "h", 3600 * 1000 }, { 0 },
-    };
-    bool valid = true;
-    *out = 0;
-    for (const char *at = text; valid && *at;) {
-        AUTO_FREE char *number = xstrndup(at, strspn(at, "0123456789."));
-        at += strlen(number);
-        AUTO_FREE char *suffix = xstrndup(at, strcspn(at, "0123456789."));
-        at += strlen(suffix);
-        const struct name *unit = name_find(units, suffix);
-        uint64_t part = 0;
-        valid = unit && number_parse_scaled(number, (uint64_t)unit->value, &part, err) == 0 &&
-                part <= UINT32_MAX;
-        *out += valid ? (int64_t)part : 0;
-    }
-    if (!valid || *out == 0)
+static int parse_interval(const char *text, uint64_t *milliseconds, struct error *err) {
+    if (number_parse_duration(text, milliseconds, err) < 0 || *milliseconds == 0 ||
+        *milliseconds > UINT32_MAX)
         return error_set(err, EINVAL, "--interval: expected a time such as 5s or 100ms, not '%s'",
                          text);
     return 0;
@@ -108,7 +91,7 @@ int cmd_events(struct runtime *runtime, int argc, char **argv, struct error *err
     };
     AUTO_CONTAINER struct container *container = NULL;
     struct strings operands;
-    int64_t interval = 0;
+    uint64_t interval = 0;
     if (verb_open_container(runtime, &usage, argc, argv, &operands, &container, err) < 0 ||
         parse_interval(interval_text, &interval, err) < 0)
         return -err->code;
@@ -116,5 +99,6 @@ int cmd_events(struct runtime *runtime, int argc, char **argv, struct error *err
     if (pidfd < 0)
         return pidfd;
     const char *id = operands.items[0];
-    return once ? print_stats(container, id, err) : follow(container, id, pidfd, interval, err);
+    return once ? print_stats(container, id, err)
+                : follow(container, id, pidfd, (int64_t)interval, err);
 }

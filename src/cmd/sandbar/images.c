@@ -1,9 +1,7 @@
 #include "base/clock.h"
 #include "base/text.h"
-#include "cmd/options.h"
-#include "cmd/sandbar/template.h"
+#include "cmd/sandbar/listing.h"
 #include "cmd/sandbar/verbs.h"
-#include "cmd/table.h"
 #include "image/catalog.h"
 #include "sandbox/describe.h"
 #include "json/write.h"
@@ -22,16 +20,6 @@ struct listing {
     LIST_OF(struct row) rows;
     struct arena *arena;
 };
-
-/* In powers of 1000 with three digits, as Docker shows it. */
-static const char *show_size(uint64_t bytes, struct arena *arena) {
-    static const char *const units[] = { "B", "kB", "MB", "GB", "TB", "PB", "EB" };
-    double value = (double)bytes;
-    size_t unit = 0;
-    for (; value >= 999.5; unit++)
-        value /= 1000;
-    return arena_format(arena, "%.3g%s", value, units[unit]);
-}
 
 static const char *show_age(const char *created, struct arena *arena) {
     const int64_t second = 1000000000;
@@ -58,56 +46,40 @@ static void add_row(struct listing *listing, const struct catalog_entry *entry) 
         .id = listing->whole ? arena_format(arena, DIGEST_PREFIX "%s", hex)
                              : arena_copy(arena, hex, DIGEST_SHORT_DIGITS),
         .age = show_age(entry->created, arena),
-        .size = show_size(entry->size, arena),
+        .size = listing_size(entry->size, arena),
     };
 }
 
-static int print_table(const struct listing *listing, struct error *err) {
-    static const char *const header[] = { "REPOSITORY", "TAG", "IMAGE ID", "CREATED", "SIZE" };
-    struct table table = { .columns = COUNT_OF(header) };
-    table_add_row(&table, header);
-    FOR_EACH(row, listing->rows) {
-        const struct image_name *name = &row->entry->tag.name;
-        table_add_row(
-            &table, (const char *[]){ name->repository, name->tag, row->id, row->age, row->size });
-    }
-    return table_print(&table, err);
+static void tabulate(const void *item, struct table *table) {
+    const struct row *row = item;
+    const struct image_name *name = &row->entry->tag.name;
+    table_add_row(table,
+                  (const char *[]){ name->repository, name->tag, row->id, row->age, row->size });
 }
 
-static void encode_row(const struct row *row, struct buffer *out) {
-    struct json_writer writer = json_writer_open(out, JSON_COMPACT);
-    json_begin_object(&writer, NULL);
-    json_put_string(&writer, "ID", row->id);
-    json_put_string(&writer, "Repository", row->entry->tag.name.repository);
-    json_put_string(&writer, "Tag", row->entry->tag.name.tag);
-    json_put_string(&writer, "CreatedAt", row->entry->created ?: "");
-    json_put_string(&writer, "CreatedSince", row->age);
-    json_put_string(&writer, "Size", row->size);
-    json_put_u64(&writer, "SizeBytes", row->entry->size);
-    json_end_object(&writer);
-    json_writer_close(&writer);
+static void encode(const void *item, struct json_writer *writer) {
+    const struct row *row = item;
+    json_put_string(writer, "ID", row->id);
+    json_put_string(writer, "Repository", row->entry->tag.name.repository);
+    json_put_string(writer, "Tag", row->entry->tag.name.tag);
+    json_put_string(writer, "CreatedAt", row->entry->created ?: "");
+    json_put_string(writer, "CreatedSince", row->age);
+    json_put_string(writer, "Size", row->size);
+    json_put_u64(writer, "SizeBytes", row->entry->size);
 }
 
-static int print_formatted(const struct listing *listing, const char *format, struct error *err) {
-    AUTO_BUFFER struct buffer output = { 0 };
-    FOR_EACH(row, listing->rows) {
-        AUTO_BUFFER struct buffer object = { 0 };
-        encode_row(row, &object);
-        if (template_render(format, buffer_text(&object), &output, err) < 0)
-            return -err->code;
-    }
-    return output_print(&output, err);
-}
+static const char *const header[] = { "REPOSITORY", "TAG", "IMAGE ID", "CREATED", "SIZE" };
+static const struct listing_shape shape = { header, COUNT_OF(header), sizeof(struct row), tabulate,
+                                            encode };
 
 int cmd_images(int argc, char **argv, struct error *err) {
     AUTO_ARENA struct arena arena = { 0 };
     struct listing listing = { .arena = &arena };
-    const char *format = "table";
+    const char *format = LISTING_TABLE;
     bool quiet = false;
     const struct option_row options[] = {
         { "quiet", 'q', OPTION_FLAG, &quiet, NULL, "print only the ids" },
-        { "format", 0, OPTION_STRING, &format, "FORMAT",
-          "table, json (an object a line) or a template" },
+        LISTING_FORMAT_ROW(&format),
         { "no-trunc", 0, OPTION_FLAG, &listing.whole, NULL, "show whole ids" },
         { 0 },
     };
@@ -122,8 +94,7 @@ int cmd_images(int argc, char **argv, struct error *err) {
     struct strings operands = { 0 };
     if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
         return -err->code;
-    bool as_table = text_equal(format, "table");
-    if (!as_table && template_check(format, err) < 0)
+    if (listing_check_format(format, err) < 0)
         return -err->code;
     listing.pattern = operands.count ? operands.items[0] : NULL;
 
@@ -134,7 +105,6 @@ int cmd_images(int argc, char **argv, struct error *err) {
     FOR_EACH(entry, catalog)
         if (is_wanted(&listing, &entry->tag.name))
             add_row(&listing, entry);
-    if (quiet)
-        return print_formatted(&listing, "{{.ID}}", err);
-    return as_table ? print_table(&listing, err) : print_formatted(&listing, format, err);
+    return listing_print(&shape, quiet ? "{{.ID}}" : format, listing.rows.items, listing.rows.count,
+                         err);
 }

@@ -1,9 +1,7 @@
 #include "base/clock.h"
 #include "base/text.h"
-#include "cmd/options.h"
-#include "cmd/sandbar/template.h"
+#include "cmd/sandbar/listing.h"
 #include "cmd/sandbar/verbs.h"
-#include "cmd/table.h"
 #include "sandbox/describe.h"
 #include "sandbox/filter.h"
 #include "sandbox/name.h"
@@ -75,58 +73,44 @@ static int newest_first(const void *a, const void *b) {
     return (first < second) - (first > second);
 }
 
-static int print_table(const struct listing *listing, struct error *err) {
-    static const char *const header[] = { "SANDBOX ID", "IMAGE",  "COMMAND",
-                                          "CREATED",    "STATUS", "NAMES" };
-    struct table table = { .columns = COUNT_OF(header) };
-    table_add_row(&table, header);
-    FOR_EACH(row, listing->rows)
-        table_add_row(&table, (const char *[]){ row->id, row->image, row->command, row->age,
-                                                row->status, row->name });
-    return table_print(&table, err);
+static void tabulate(const void *item, struct table *table) {
+    const struct row *row = item;
+    table_add_row(table, (const char *[]){ row->id, row->image, row->command, row->age, row->status,
+                                           row->name });
 }
 
-static void encode_row(const struct row *row, struct buffer *out) {
+static void encode(const void *item, struct json_writer *writer) {
+    const struct row *row = item;
     struct timestamp created = clock_format(row->created);
-    struct json_writer writer = json_writer_open(out, JSON_COMPACT);
-    json_begin_object(&writer, NULL);
-    json_put_string(&writer, "ID", row->id);
-    json_put_string(&writer, "Names", row->name);
-    json_put_string(&writer, "Image", row->image);
-    json_put_string(&writer, "Command", row->command);
-    json_put_string(&writer, "CreatedAt", created.text);
-    json_put_string(&writer, "RunningFor", row->age);
-    json_put_string(&writer, "State", row->state);
-    json_put_string(&writer, "Status", row->status);
-    json_put_string(&writer, "Networks", row->network);
-    json_put_string(&writer, "Labels", row->labels);
-    json_end_object(&writer);
-    json_writer_close(&writer);
+    json_put_string(writer, "ID", row->id);
+    json_put_string(writer, "Names", row->name);
+    json_put_string(writer, "Image", row->image);
+    json_put_string(writer, "Command", row->command);
+    json_put_string(writer, "CreatedAt", created.text);
+    json_put_string(writer, "RunningFor", row->age);
+    json_put_string(writer, "State", row->state);
+    json_put_string(writer, "Status", row->status);
+    json_put_string(writer, "Networks", row->network);
+    json_put_string(writer, "Labels", row->labels);
 }
 
-static int print_formatted(const struct listing *listing, const char *format, struct error *err) {
-    AUTO_BUFFER struct buffer output = { 0 };
-    FOR_EACH(row, listing->rows) {
-        AUTO_BUFFER struct buffer object = { 0 };
-        encode_row(row, &object);
-        if (template_render(format, buffer_text(&object), &output, err) < 0)
-            return -err->code;
-    }
-    return output_print(&output, err);
-}
+static const char *const header[] = {
+    "SANDBOX ID", "IMAGE", "COMMAND", "CREATED", "STATUS", "NAMES"
+};
+static const struct listing_shape shape = { header, COUNT_OF(header), sizeof(struct row), tabulate,
+                                            encode };
 
 int cmd_ps(int argc, char **argv, struct error *err) {
     AUTO_ARENA struct arena arena = { 0 };
     struct listing listing = { .now = clock_wall_ns(), .arena = &arena };
     struct strings filters = { 0 };
-    const char *format = "table";
+    const char *format = LISTING_TABLE;
     bool quiet = false;
     const struct option_row options[] = {
         { "all", 'a', OPTION_FLAG, &listing.all, NULL, "list stopped sandboxes too" },
         { "quiet", 'q', OPTION_FLAG, &quiet, NULL, "print only the names" },
         { "filter", 'f', OPTION_LIST, &filters, "KEY=VALUE", "by name, id, label or status" },
-        { "format", 0, OPTION_STRING, &format, "FORMAT",
-          "table, json (an object a line) or a template" },
+        LISTING_FORMAT_ROW(&format),
         { "no-trunc", 0, OPTION_FLAG, &listing.whole, NULL, "show whole ids and commands" },
         { 0 },
     };
@@ -141,8 +125,7 @@ int cmd_ps(int argc, char **argv, struct error *err) {
     struct strings operands = { 0 };
     if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
         return -err->code;
-    bool as_table = text_equal(format, "table");
-    if (!as_table && template_check(format, err) < 0)
+    if (listing_check_format(format, err) < 0)
         return -err->code;
     FOR_EACH(filter, filters)
         if (sandbox_filter_add(&listing.filter, *filter, &arena, err) < 0)
@@ -155,7 +138,6 @@ int cmd_ps(int argc, char **argv, struct error *err) {
         return -err->code;
     if (listing.rows.count > 0)
         qsort(listing.rows.items, listing.rows.count, sizeof(struct row), newest_first);
-    if (quiet)
-        return print_formatted(&listing, "{{.Names}}", err);
-    return as_table ? print_table(&listing, err) : print_formatted(&listing, format, err);
+    return listing_print(&shape, quiet ? "{{.Names}}" : format, listing.rows.items,
+                         listing.rows.count, err);
 }

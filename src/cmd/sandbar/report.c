@@ -27,10 +27,11 @@ int report_each(struct strings names, name_action *act, void *context) {
     int status = 0;
     FOR_EACH(name, names) {
         struct error err = { 0 };
-        if (act(*name, context, &err) < 0) {
+        int result = act(*name, context, &err);
+        if (result < 0)
             report_problem(err.text);
-            status = EXIT_SANDBAR_FAILED;
-        }
+        if (result != 0)
+            status = result < 0 ? EXIT_SANDBAR_FAILED : result;
     }
     return status;
 }

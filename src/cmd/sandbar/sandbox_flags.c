@@ -6,6 +6,7 @@
 #include "sandbox/mounts.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 enum { LABELS_MAX = 1024 };
 
@@ -13,7 +14,7 @@ enum { LABELS_MAX = 1024 };
 struct sandbox_flags {
     struct job_flags job;
     struct strings volumes, tmpfs, labels;
-    const char *memory, *cpus, *pids, *network;
+    const char *memory, *cpus, *pids, *network, *ttl;
     bool init;
 };
 
@@ -31,6 +32,30 @@ static int resolve_limits(const struct sandbox_flags *flags, struct sandbox_limi
         return error_wrap(err, "--pids-limit");
     out->pids = (uint64_t)MAX(pids, 0);
     return 0;
+}
+
+static int resolve_ttl(const char *text, uint64_t *milliseconds, struct error *err) {
+    if (!text)
+        return 0;
+    if (number_parse_scaled(text, 1000, milliseconds, err) < 0 &&
+        number_parse_duration(text, milliseconds, err) < 0)
+        return error_wrap(err, "--ttl");
+    if (*milliseconds == 0 && strpbrk(text, "123456789"))
+        *milliseconds = 1; /* too short, rather than none */
+    return 0;
+}
+
+/* The caller's SANDBOX_ENV_X as X, and then `given`, so that those win. */
+static struct strings with_host_variables(struct strings given, struct arena *arena) {
+    struct strings all = { 0 };
+    for (char **entry = environ; *entry; entry++) {
+        const char *variable = text_after(*entry, "SANDBOX_ENV_");
+        if (variable && *variable != '=' && strchr(variable, '='))
+            *LIST_ADD(arena, all) = variable;
+    }
+    FOR_EACH(variable, given)
+        *LIST_ADD(arena, all) = *variable;
+    return all;
 }
 
 static int resolve_mounts(const struct sandbox_flags *flags, struct arena *arena,
@@ -72,9 +97,10 @@ static int resolve(const struct sandbox_flags *flags, struct arena *arena,
             return -err->code;
     struct job_settings settings;
     if (job_flags_resolve(&flags->job, arena, &settings, err) < 0 ||
-        resolve_limits(flags, &config->limits, err) < 0)
+        resolve_limits(flags, &config->limits, err) < 0 ||
+        resolve_ttl(flags->ttl, &config->ttl_ms, err) < 0)
         return -err->code;
-    config->environment = settings.environment;
+    config->environment = with_host_variables(settings.environment, arena);
     config->user = settings.user;
     config->directory = settings.directory;
     return resolve_mounts(flags, arena, config, err);
@@ -86,6 +112,8 @@ int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct
     const struct option_row rows[] = {
         { "name", 0, OPTION_STRING, &config->name, "NAME", "its name; otherwise one is made up" },
         { "rm", 0, OPTION_FLAG, &config->auto_remove, NULL, "remove it when it stops" },
+        { "ttl", 0, OPTION_STRING, &flags.ttl, "TIME",
+          "kill and remove it after this long, as in 90 or 10m" },
         JOB_FLAG_ROWS(&flags.job),
         { "volume", 'v', OPTION_LIST, &flags.volumes, "HOST:PATH[:ro]",
           "mount a folder or file of the host" },

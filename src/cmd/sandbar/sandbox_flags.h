@@ -8,3 +8,11 @@
  * operand. Fills in what they decide in `config`, and gives the other operands as its command. */
 int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
                         struct sandbox_config *config, struct error *err);
+
+/* Rows for the verbs that give the sandbox a main command. */
+// clang-format off
+#define MAIN_COMMAND_ROWS(config)                                                                  \
+    { "interactive", 'i', OPTION_FLAG, &(config)->input, NULL, "pass standard input on" },         \
+    { "tty", 't', OPTION_FLAG, &(config)->terminal, NULL, "give the command a terminal" },         \
+    { "entrypoint", 0, OPTION_STRING, &(config)->entrypoint, "PROGRAM", "replace the image's" }
+// clang-format on

@@ -1,7 +1,6 @@
-#include "cmd/sandbar/report.h"
+#include "cmd/sandbar/main_command.h"
 #include "cmd/sandbar/sandbox_flags.h"
 #include "cmd/sandbar/verbs.h"
-#include "sandbox/launcher.h"
 
 int cmd_up(int argc, char **argv, struct error *err) {
     const struct usage usage = {
@@ -20,11 +19,5 @@ int cmd_up(int argc, char **argv, struct error *err) {
     if (sandbox_flags_parse(&usage, argc, argv, &arena, &config, err) < 0 ||
         home_open(&home, err) < 0 || launcher_start(&home, &config, &launcher, err) < 0)
         return -err->code;
-    if (report_line(launcher.sandbox.name, err) < 0) {
-        struct error second;
-        launcher_discard(&launcher, &second);
-        return -err->code;
-    }
-    launcher_release(&launcher);
-    return 0;
+    return main_command_detach(&launcher, launcher.sandbox.name, err);
 }

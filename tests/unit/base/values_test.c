@@ -96,3 +96,15 @@ Test(base_arena, keeps_a_zero_after_a_growing_list) {
         cr_assert(list.items[i] == 0 && list.items[i / 2] == i / 2 + 1);
     }
 }
+
+Test(number, a_duration_is_the_sum_of_its_parts) {
+    struct error err = { 0 };
+    uint64_t milliseconds = 0;
+    cr_assert_eq(number_parse_duration("1d1.5h2m3s4ms", &milliseconds, &err), 0, "%s", err.text);
+    cr_expect_eq(milliseconds, 86400000 + 5400000 + 120000 + 3000 + 4);
+    const char *bad[] = { "",     "5",   "s",
+                          "1m5",  "-1s", "1 s",
+                          "1..s", "1w",  "9223372036854775807ms1ms" };
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        cr_expect_eq(number_parse_duration(bad[i], &milliseconds, &err), -EINVAL, "%s", bad[i]);
+}
