@@ -35,6 +35,7 @@ include src/wire/local.am
 include src/loop/local.am
 include src/linux/local.am
 include src/spec/local.am
+include src/copy/local.am
 include src/protocol/local.am
 include src/files/local.am
 include src/supervisor/local.am

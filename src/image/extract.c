@@ -14,7 +14,9 @@ struct reader {
     struct archive *archive;
     struct tar_stream *stream;
     struct error stream_error;
-    struct hash hash;
+    member_visitor *visit;
+    void *context;
+    struct hash *hash; /* may be NULL */
     uint64_t size, size_limit;
     size_t trailing_zeros; /* counted until there is a block of them */
     bool ran_dry;
@@ -36,7 +38,8 @@ static la_ssize_t feed(struct archive *archive, void *context, const void **bloc
     reader->ran_dry = size == 0;
     if (size <= 0)
         return size < 0 ? ARCHIVE_FATAL : 0;
-    hash_add(&reader->hash, *block, (size_t)size);
+    if (reader->hash)
+        hash_add(reader->hash, *block, (size_t)size);
     count_trailing_zeros(reader, *block, (size_t)size);
     reader->size += (size_t)size;
     return size;
@@ -62,14 +65,13 @@ static bool is_usable_header(struct archive *archive, int status) {
            (status == ARCHIVE_WARN && strstr(archive_error_string(archive) ?: "", "be converted"));
 }
 
-static int add_member(struct reader *reader, struct tree_writer *writer,
-                      struct archive_entry *entry, struct error *err) {
+static int add_member(struct reader *reader, struct archive_entry *entry, struct error *err) {
     int result;
     if (archive_entry_sparse_count(entry) == 0 &&
         (uint64_t)archive_entry_size(entry) > reader->size_limit)
         result = tar_stream_too_large(reader->size_limit, err);
     else
-        result = tree_writer_add(writer, reader->archive, entry, err);
+        result = reader->visit(reader->context, reader->archive, entry, err);
     if (result == -EBADMSG)
         read_failed(reader, err);
     return result < 0 ? error_wrap(err, "member '%s'", archive_entry_pathname(entry) ?: "") : 0;
@@ -91,7 +93,7 @@ static int read_ending(struct reader *reader, struct error *err) {
     return 0;
 }
 
-static int read_members(struct reader *reader, struct tree_writer *writer, struct error *err) {
+static int read_members(struct reader *reader, struct error *err) {
     archive_read_support_format_tar(reader->archive);
     if (archive_read_open(reader->archive, reader, NULL, feed, NULL) != ARCHIVE_OK)
         return reader->stream_error.code
@@ -107,9 +109,26 @@ static int read_members(struct reader *reader, struct tree_writer *writer, struc
         if (count == EXTRACT_MEMBERS_MAX)
             return error_set(err, EFBIG, "the archive has more than the limit of %d members",
                              EXTRACT_MEMBERS_MAX);
-        if (add_member(reader, writer, entry, err) < 0)
+        if (add_member(reader, entry, err) < 0)
             return -err->code;
     }
+}
+
+int extract_visit(int input, member_visitor *visit, void *context, struct error *err) {
+    struct reader reader = { archive_read_new(), .visit = visit, .context = context,
+                             .size_limit = INT64_MAX };
+    if (!reader.archive)
+        return error_set(err, ENOMEM, "start to read: %m");
+    reader.stream = tar_stream_open(input, -1, reader.size_limit);
+    int result = read_members(&reader, err);
+    archive_read_free(reader.archive);
+    tar_stream_close(reader.stream);
+    return result;
+}
+
+static int write_member(void *writer, struct archive *archive, struct archive_entry *entry,
+                        struct error *err) {
+    return tree_writer_add(writer, archive, entry, err);
 }
 
 int extract_archive(const struct extraction *extraction, struct layer_facts *facts,
@@ -118,14 +137,18 @@ int extract_archive(const struct extraction *extraction, struct layer_facts *fac
     if (!reader.archive)
         return error_set(err, ENOMEM, "start to read: %m");
     reader.stream = tar_stream_open(extraction->input, extraction->copy, extraction->size_limit);
-    hash_start(&reader.hash);
+    struct hash hash;
+    hash_start(&hash);
     struct tree_writer writer = { .root = extraction->root, .rootless = extraction->rootless };
+    reader.hash = &hash;
+    reader.visit = write_member;
+    reader.context = &writer;
 
-    int result = read_members(&reader, &writer, err) ?: tree_writer_finish(&writer, err);
+    int result = read_members(&reader, err) ?: tree_writer_finish(&writer, err);
     if (result == 0 && fsync(extraction->copy) < 0)
         result = error_errno(err, "write to the store");
-    *facts = (struct layer_facts){ hash_finish(&reader.hash), reader.size, writer.content_size,
-                                   writer.losses };
+    *facts =
+        (struct layer_facts){ hash_finish(&hash), reader.size, writer.content_size, writer.losses };
     buffer_append(opaque, buffer_text(&writer.opaque), writer.opaque.size);
 
     tree_writer_close(&writer);

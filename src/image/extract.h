@@ -33,3 +33,11 @@ struct layer_facts {
 /* `opaque` receives the paths of the folders to mark as opaque, each with a NUL after it. */
 int extract_archive(const struct extraction *extraction, struct layer_facts *facts,
                     struct buffer *opaque, struct error *err);
+
+struct archive;
+struct archive_entry;
+/* -EBADMSG says that the member's data could not be read; the cause is then filled in for it. */
+typedef int member_visitor(void *context, struct archive *archive, struct archive_entry *entry,
+                           struct error *err);
+/* Reads an archive with the same checks, and leaves each member to `visit`. */
+int extract_visit(int input, member_visitor *visit, void *context, struct error *err);

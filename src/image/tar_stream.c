@@ -47,6 +47,8 @@ static ssize_t read_input(struct tar_stream *stream, struct error *err) {
     stream->bytes_in += (size_t)size;
     if (stream->bytes_in > stream->limit)
         return tar_stream_too_large(stream->limit, err);
+    if (stream->copy < 0)
+        return size;
     if (fd_write_all(stream->copy, stream->in, (size_t)size) < 0)
         return error_errno(err, "write to the store");
     if (stream->bytes_in % WRITEBACK_STEP == 0) /* shortens the sync at the end */

@@ -8,8 +8,8 @@
 
 struct tar_stream;
 
-/* All that is read from `input` is also written to `copy`. More than `limit` bytes, before or
- * after decompression, is EFBIG. */
+/* All that is read from `input` is also written to `copy`, unless that is negative. More than
+ * `limit` bytes, before or after decompression, is EFBIG. */
 struct tar_stream *tar_stream_open(int input, int copy, uint64_t limit);
 /* Returns the size of the next block, which is valid until the next call; 0 at the end. */
 ssize_t tar_stream_next(struct tar_stream *stream, const void **block, struct error *err);

@@ -1,10 +1,13 @@
 /* The requests that a worker carries out. */
 #include "base/text.h"
+#include "files/copy.h"
 #include "supervisor/worker_job.h"
 
 #include <errno.h>
 
 static const struct file_operation *const operations[] = {
+    &copy_in_operation,
+    &copy_out_operation,
     NULL,
 };
 

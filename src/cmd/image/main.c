@@ -16,6 +16,7 @@ static const struct verb {
 } verbs[] = {
     { "import", helper_import },
     { "store-base", helper_store_base },
+    { "tar-to-stream", helper_tar_to_stream },
 };
 
 static void print_message(enum log_level level, const char *text) {

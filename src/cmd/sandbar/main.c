@@ -19,6 +19,7 @@ static const struct verb {
     { "up", "start an idle sandbox and print its name", cmd_up },
     { "exec", "run a command in a running sandbox", cmd_exec },
     { "input", "send input to a running job", cmd_input },
+    { "cp", "copy files to or from a sandbox", cmd_cp },
     { "ps", "list sandboxes", cmd_ps },
     { "inspect", "show all about sandboxes, as JSON", cmd_inspect },
     { "stats", "show what sandboxes use", cmd_stats },

@@ -1,0 +1,17 @@
+/* tar_helper.h: a confined process that reads a tar archive and writes it as a copy's stream. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+struct tar_helper {
+    pid_t pid;
+    int stream, messages;
+};
+
+/* `archive` is borrowed. After success, call one of the other two. */
+int tar_helper_start(struct tar_helper *helper, int archive, struct error *err);
+/* Once `stream` has ended: fails with what was wrong with the archive. */
+int tar_helper_finish(struct tar_helper *helper, struct error *err);
+void tar_helper_abandon(struct tar_helper *helper);
