@@ -19,6 +19,7 @@ const struct name sandbox_mount_type_names[] = {
 static const struct json_field mount_fields[] = {
     { "type", json_enum, AT(type), .required = true, .names = sandbox_mount_type_names },
     { "source", json_string, AT(source) },
+    { "origin", json_string, AT(origin) },
     { "target", json_string, AT(target), .required = true },
     { "read_only", json_bool, AT(read_only) },
     { "options", json_strings, AT(options) },
@@ -69,6 +70,7 @@ static void encode_mount(struct json_writer *writer, const struct sandbox_mount 
     json_begin_object(writer, NULL);
     json_put_string(writer, "type", name_of(sandbox_mount_type_names, mount->type));
     json_put_exact(writer, "source", mount->source);
+    json_put_exact(writer, "origin", mount->origin);
     json_put_exact(writer, "target", mount->target);
     json_put_bool(writer, "read_only", mount->read_only);
     json_put_exact_strings(writer, "options", mount->options);

@@ -23,6 +23,7 @@ struct sandbox_mount {
     const char *target; /* absolute, with no ".", ".." or spare slash */
     bool read_only;
     struct strings options; /* of a tmpfs */
+    const char *origin;     /* where `source` led when the sandbox was made; NULL until then */
 };
 
 /* 0 is no limit. */

@@ -1,5 +1,6 @@
 #include "sandbox/config.h"
 
+#include "base/scope.h"
 #include "base/text.h"
 #include "protocol/prefix.h"
 #include "sandbox/mounts.h"
@@ -33,6 +34,12 @@ static int check_mount(const struct sandbox_config *config, const struct sandbox
     struct stat source;
     if (mount->type == SANDBOX_MOUNT_BIND && stat(mount->source, &source) < 0)
         return error_errno(err, "volume %s", mount->source);
+    /* Through another volume, the sandbox itself may have put a link in this one's way. */
+    AUTO_FREE char *now = mount->origin ? realpath(mount->source, NULL) : NULL;
+    if (!text_equal(now, mount->origin))
+        return error_set(err, EXDEV,
+                         "volume %s no longer leads to %s; put that back, or make a new sandbox",
+                         mount->source, mount->origin);
     if (text_equal(mount->target, "/"))
         return error_set(err, EINVAL, "a volume or tmpfs cannot be mounted on /");
     if (mount_covers(SANDBAR_PREFIX, mount->target))

@@ -1,6 +1,7 @@
 #include "sandbox/defaults.h"
 
 #include "base/log.h"
+#include "base/scope.h"
 #include "base/text.h"
 #include "linux/environment.h"
 #include "linux/signals.h"
@@ -41,9 +42,27 @@ static int stop_signal(const struct image_config *image) {
     return MAX(signal, 0);
 }
 
+static int note_origins(struct sandbox_config *config, struct arena *arena, struct error *err) {
+    const typeof(config->mounts) wanted = config->mounts;
+    config->mounts = (typeof(config->mounts)){ 0 };
+    FOR_EACH(mount, wanted) {
+        struct sandbox_mount *copy = LIST_ADD(arena, config->mounts);
+        *copy = *mount;
+        if (mount->type != SANDBOX_MOUNT_BIND)
+            continue;
+        AUTO_FREE char *origin = realpath(mount->source, NULL);
+        if (!origin)
+            return error_errno(err, "volume %s", mount->source);
+        copy->origin = arena_strdup(arena, origin);
+    }
+    return 0;
+}
+
 int defaults_apply(struct sandbox_config *config, const struct image *image, struct arena *arena,
                    struct error *err) {
     const struct image_config *asked = &image->config;
+    if (note_origins(config, arena, err) < 0)
+        return -err->code;
     config->image_id = arena_strdup(arena, image->id);
     if (!config->hostname)
         config->hostname = default_hostname(config, arena);

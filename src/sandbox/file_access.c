@@ -90,7 +90,8 @@ static int admit(struct sandbox *sandbox, struct strings layers, const char *id,
     if (sandbox->state.status == SANDBOX_RUNNING)
         return sandbox_connect_supervisor(sandbox, err);
     AUTO_FD int tree = -1;
-    if (enter_and_share(sandbox, &tree, err) < 0)
+    if (enter_and_share(sandbox, &tree, err) < 0 ||
+        (tree < 0 && sandbox_config_check(&sandbox->config, err) < 0))
         return -err->code;
     AUTO_FD int folder = directory_ensure(sandbox->dir, SANDBOX_GUESTS, HOME_MODE, err);
     const struct boot_guest guest = {

@@ -67,8 +67,11 @@ static int choose_cgroup(const struct sandbox_config *config, const char *id, ui
     unsigned wanted = (limits->memory ? DELEGATED_MEMORY : 0) |
                       (limits->nano_cpus ? DELEGATED_CPU : 0) | (limits->pids ? DELEGATED_PIDS : 0);
     options->cgroup_manager = CGROUP_MANAGER_DISABLED; /* the pid namespace holds the processes */
+    /* For pause and stats alone, a call to systemd or moving the caller costs too much, and for
+     * `run --rm` any cgroup does. */
+    if (!wanted && config->auto_remove && !config->idle)
+        return 0;
     int delegation = delegation_find(wanted, user, err);
-    /* For pause and stats alone, a call to systemd or moving the caller costs too much. */
     if (!wanted && delegation != DELEGATION_OWN)
         return 0;
     if (delegation < 0 || (delegation == DELEGATION_CROWDED && delegation_make_room(err) < 0))

@@ -154,6 +154,9 @@ int sandbox_find_layers(struct sandbox *sandbox, struct strings *layers, struct 
     AUTO_IMAGE struct image image = { 0 };
     if (image_resolve(sandbox->home, sandbox->config.image_id, &image, err) < 0)
         return error_wrap(err, "the image of sandbox %s", sandbox->name);
+    if (*image.id == '/' && !text_equal(image.id, sandbox->config.image_id))
+        return error_set(err, EXDEV, "the image of sandbox %s, %s, has become a link to %s",
+                         sandbox->name, sandbox->config.image_id, image.id);
     FOR_EACH(layer, image.layers)
         *LIST_ADD(&sandbox->arena, *layers) = arena_strdup(&sandbox->arena, *layer);
     return 0;

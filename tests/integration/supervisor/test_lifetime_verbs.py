@@ -1,12 +1,15 @@
 """create, start, restart, wait, pause and --ttl, and starting again after a crash."""
 
+import copy
 import os
 import signal
+import uuid
 from datetime import datetime
+from pathlib import Path
 
 import pytest
 
-from support import is_alive, wait_until
+from support import cgroup_folder, is_alive, run, spawn, wait_until
 from support.host import is_frozen
 
 COUNT_RUNS = "echo run >>/runs; wc -l </runs"
@@ -53,6 +56,14 @@ def test_a_created_sandbox_runs_its_command_at_each_start(anyone):
     assert anyone("wait", name).lines == ["7"]
 
 
+@pytest.mark.parametrize("flags", [[], ["--rm"]])
+def test_files_can_be_put_in_before_the_first_start(anyone, flags):
+    name = anyone("create", *flags, "base", "ls", "/workspace").stdout.strip()
+    for client in [anyone.spawn("cp", "/etc/passwd", f"{name}:/workspace/{n}") for n in "abcd"]:
+        client.finish().assert_ok()
+    assert anyone("start", "-a", name).lines == list("abcd")
+
+
 def test_rm_waits_for_the_first_start_and_outlasts_a_restart(sandbar):
     name = sandbar("create", "--rm", "base", "echo", "once").stdout.strip()
     assert sandbar("ps", "-aq").lines == [name]
@@ -82,6 +93,24 @@ def test_a_start_that_fails_says_why_and_keeps_the_sandbox(sandbar, scratch):
     for flags in ([], ["-a"]):
         sandbar("start", *flags, name, check=False).assert_error("nonesuch", status=127)
         assert state(sandbar, name)["ExitCode"] == 127
+
+
+def test_a_volume_that_has_become_a_link_is_not_mounted_again(sandbar, scratch):
+    (inner := scratch / "outer/inner").mkdir(parents=True)
+    (scratch / "private").mkdir()
+    name = sandbar.up("-v", f"{inner.parent}:/outer", "-v", f"{inner}:/inner")
+    sandbar.exec(name, "sh", "-c", "cd /outer; mv inner moved; ln -s ../private inner")
+    sandbar("restart", name, check=False).assert_error(inner, "no longer leads", status=125)
+    sandbar("cp", f"{name}:/inner", "-", check=False).assert_error("no longer leads")
+    inner.unlink()
+    inner.mkdir()
+    sandbar("start", name)
+
+
+def test_errors_name_options_and_not_the_fields_of_a_config(sandbar):
+    for flags, words in ((["-w", "/bin/sh"], "sandbar: the working directory"),
+                         (["--tmpfs", "/t:size=big"], "sandbar: tmpfs /t:")):
+        sandbar.run("true", flags=flags, check=False).assert_error(words, status=125)
 
 
 def test_of_many_starts_one_runs_the_command(sandbar):
@@ -148,6 +177,36 @@ def test_without_a_cgroup_pause_says_why_it_cannot(user):
     user.sandbar.exec(name, "true")
 
 
+@pytest.mark.cgroup_v1
+def test_a_user_who_was_given_a_cgroup_can_pause(user):
+    given = [cgroup_folder(os.getpid(), name) / "given" for name in ("freezer", "pids")]
+    for folder in given:
+        folder.mkdir()
+    run("chown", "-R", user.uid, *given)
+
+    def enter_as_user():
+        for folder in given:
+            (folder / "cgroup.procs").write_text("0")
+        os.setgroups([])
+        os.setgid(user.gid)
+        os.setuid(user.uid)
+
+    sandbar = copy.copy(user.sandbar)
+    sandbar.options = {"preexec_fn": enter_as_user}
+    try:
+        name = sandbar.up("--pids-limit", "50")
+        user.sandbar("pause", name)
+        sandbar("cp", "/etc/passwd", f"{name}:/copied")
+        assert is_frozen(state(sandbar, name)["Pid"])
+        user.sandbar("unpause", name)
+        assert user.name in sandbar.exec(name, "cat", "/copied").stdout
+    finally:
+        user.sandbar.remove_all()
+        for folder in given:
+            wait_until(lambda: not (folder / "cgroup.procs").read_text())
+            folder.rmdir()
+
+
 @pytest.mark.parametrize("paused", [False, True])
 def test_a_sandbox_starts_again_after_its_monitor_was_killed(sandbar, leaks, paused):
     name = sandbar.up()
@@ -162,6 +221,24 @@ def test_a_sandbox_starts_again_after_its_monitor_was_killed(sandbar, leaks, pau
     sandbar("start", name)
     assert sandbar.exec(name, "sh", "-c", COUNT_RUNS).lines == ["2"]
     assert state(sandbar, name)["Error"] == ""
+
+
+def test_after_a_reboot_the_holder_of_an_old_pid_is_left_alone(anyone):
+    name = anyone.up()
+    anyone.exec(name, "sh", "-c", COUNT_RUNS)
+    before = state(anyone, name)
+    os.kill(before["MonitorPid"], signal.SIGKILL)
+    wait_until(lambda: not is_alive(before["Pid"]))
+    stranger = spawn("sleep", "1000", **anyone.options)
+    start_time = Path(f"/proc/{stranger.pid}/stat").read_text().split()[21]
+    record = anyone.home / "containers" / name / "init"
+    record.unlink()
+    record.symlink_to(f"{stranger.pid} {start_time} {uuid.uuid4()}")
+
+    assert state(anyone, name)["ExitCode"] == 137
+    anyone("start", name)
+    assert anyone.exec(name, "sh", "-c", COUNT_RUNS).lines == ["2"]
+    assert stranger.poll() is None
 
 
 def test_the_ttl_removes_a_sandbox_in_any_state(sandbar, leaks):
