@@ -21,6 +21,8 @@ static int send_request(struct attachment *attachment, struct error *err) {
     if (client_end_request(client, &writer, err) < 0)
         return -err->code;
     flow_widen(&attachment->flow, EXTRA_CREDIT);
+    if (request.timeout_ms && !request.detach)
+        attachment->due = clock_now_ms() + (int64_t)request.timeout_ms;
     return 0;
 }
 
@@ -91,15 +93,15 @@ static int turn(struct attachment *attachment, int64_t greeting_deadline, struct
     if (attach_forward_signals(attachment, err) < 0 || client_prepare_poll(client, fds, err) < 0)
         return -err->code;
     bool wants_input = attachment->reading_input && attachment->flow.credit > 0 &&
-                       link_backlog(&client->link) == 0 && !client->unheard;
+                       link_backlog(&client->link) == 0 && !client->unheard &&
+                       !attach_is_overdue(attachment);
     *input = (struct pollfd){ .fd = wants_input ? STDIN_FILENO : -1, .events = POLLIN };
 
     if (attachment->stop_signal)
         greeting_deadline = MIN(greeting_deadline, attachment->burst_start + PATIENCE_MS);
     int timeout = client->link.greeted ? -1 : (int)MAX(0, greeting_deadline - clock_now_ms());
-    int ready = poll(fds, COUNT_OF(fds), timeout);
-    if (ready < 0)
-        return errno == EINTR ? 0 : error_errno(err, "wait for the command");
+    if (attach_poll(attachment, fds, COUNT_OF(fds), timeout, err) < 0)
+        return -err->code;
     if (timeout == 0 && !fds[0].revents && attachment->stop_signal)
         return attach_give_up(attachment, "the supervisor does not answer", err);
     if (timeout == 0 && !fds[0].revents)

@@ -18,6 +18,13 @@ int client_open(struct client *client, int input, int output, struct error *err)
     return 0;
 }
 
+int client_reopen(struct client *client, int socket, struct error *err) {
+    int status = client_open(client, socket, socket, err);
+    buffer_consume(&client->link.outgoing, client->link.outgoing.size);
+    client->link.greeted = true;
+    return status;
+}
+
 void client_close(struct client *client) {
     link_close(&client->link);
 }
@@ -119,6 +126,17 @@ static int wait_and_receive(struct client *client, int64_t deadline, struct erro
     if (ready == 0)
         return error_set(err, ETIMEDOUT, "the supervisor did not answer in time");
     return fds[0].revents ? client_receive(client, err) : 0;
+}
+
+int client_await_channel(struct client *client, const struct flow *flow, int64_t deadline,
+                         struct packet *out, struct error *err) {
+    for (;;) {
+        int taken = client_next(client, out, err);
+        if (taken > 0 && out->channel == flow->channel)
+            return 0;
+        if (taken < 0 || (taken == 0 && wait_and_receive(client, deadline, err) < 0))
+            return -err->code;
+    }
 }
 
 int client_await_result(struct client *client, const struct flow *flow, int64_t deadline,

@@ -15,6 +15,8 @@ struct client {
 
 /* The descriptors, which may be the same, are borrowed and become non-blocking. */
 int client_open(struct client *client, int input, int output, struct error *err);
+/* The same, where greetings have been exchanged by an earlier client that left nothing unread. */
+int client_reopen(struct client *client, int socket, struct error *err);
 void client_close(struct client *client);
 #define AUTO_CLIENT __attribute__((cleanup(client_close)))
 
@@ -34,6 +36,9 @@ int client_next(struct client *client, struct packet *out, struct error *err);
 /* For a packet on a request's channel: 0 if the request goes on, 1 for its result, and a failure
  * for its error, which also sets `exit_code` to 125, 126 or 127. */
 int client_check_answer(const struct packet *packet, int *exit_code, struct error *err);
+/* Waits for the next packet on the request's channel, and passes over all others. */
+int client_await_channel(struct client *client, const struct flow *flow, int64_t deadline,
+                         struct packet *out, struct error *err);
 /* Waits for the result of the only request under way, which has no output. */
 int client_await_result(struct client *client, const struct flow *flow, int64_t deadline,
                         struct packet *out, struct error *err);

@@ -78,7 +78,7 @@ void signal_message_write(struct json_writer *writer, struct signal_message mess
     put_if_set(writer, "group", message.group);
 }
 
-static const struct name job_ends[] = {
+const struct name job_end_names[] = {
     { "exit", JOB_END_EXIT },
     { "signal", JOB_END_SIGNAL },
     { "timeout", JOB_END_TIMEOUT },
@@ -91,7 +91,7 @@ static int decode_job_end(const struct json *value, const struct json_field *fie
     (void)field;
     if (value->type != JSON_STRING)
         return error_set(decoding->err, EINVAL, "expected a string");
-    const struct name *known = name_find(job_ends, value->text);
+    const struct name *known = name_find(job_end_names, value->text);
     *(int *)slot = known ? (int)known->value : JOB_END_OTHER;
     return 0;
 }
@@ -109,7 +109,7 @@ const struct json_field job_result_fields[] = {
 void job_result_write(struct json_writer *writer, const struct job_result *result) {
     json_put_u64(writer, "job", result->job);
     json_put_u64(writer, "pid", result->pid);
-    const char *reason = name_of(job_ends, result->reason);
+    const char *reason = name_of(job_end_names, result->reason);
     if (!reason)
         return;
     json_put_string(writer, "reason", reason);

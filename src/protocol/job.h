@@ -46,6 +46,8 @@ enum job_end {
     JOB_END_OUT_OF_MEMORY
 };
 
+extern const struct name job_end_names[];
+
 struct job_result {
     uint32_t job, pid; /* all that a detached job's result has; the pid is as seen inside */
     int reason;        /* enum job_end; one from a newer supervisor is JOB_END_OTHER */

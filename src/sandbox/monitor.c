@@ -11,6 +11,7 @@
 #include "sandbox/control.h"
 #include "sandbox/detach.h"
 #include "sandbox/overlay.h"
+#include "sandbox/recorder.h"
 #include "sandbox/sandbox.h"
 
 #include <fcntl.h>
@@ -35,6 +36,7 @@ struct monitor {
     int state_lock;
     struct boot boot;
     struct loop loop;
+    struct recorder recorder;
     struct watch supervisor, listener, signals, expiry;
     struct timer kill_timer;
     int64_t kill_deadline;
@@ -271,6 +273,7 @@ static int tear_down(struct monitor *monitor, struct error *err) {
 
 static _Noreturn void finish(struct monitor *monitor) {
     struct error err;
+    recorder_finish(&monitor->recorder);
     int result = tear_down(monitor, &err);
     drop_fd(&monitor->state_lock);
     struct control_message ended = { .type = CONTROL_ENDED, .state = monitor->sandbox->state };
@@ -312,6 +315,7 @@ _Noreturn void monitor_run(struct sandbox *sandbox, struct strings image_layers,
         control_send_error(launcher, &err);
         _exit(1);
     }
+    recorder_start(&monitor.recorder, sandbox, monitor.boot.supervisor_socket, &monitor.loop);
     sandbox_unlock(sandbox);
     control_send(launcher, &(struct control_message){ .type = CONTROL_DONE });
     overlay_unmark(sandbox);

@@ -92,6 +92,10 @@ bool connection_settle(struct connection *connection) {
     return !connection->broken && update_watches(connection);
 }
 
+void connection_catch_up(struct connection *connection) {
+    update_watches(connection);
+}
+
 void connection_close(struct connection *connection) {
     struct supervisor *supervisor = connection->supervisor;
     while (!TAILQ_EMPTY(&connection->channels))

@@ -22,6 +22,8 @@ struct connection {
 struct connection *connection_open(struct supervisor *supervisor, int input, int output);
 /* After each turn of the loop: sends what is queued. Returns false if it has to be closed. */
 bool connection_settle(struct connection *connection);
+/* After all have been settled: one of them may have queued something for another. */
+void connection_catch_up(struct connection *connection);
 void connection_close(struct connection *connection);
 /* Whether channels have to wait before they queue more data. */
 bool connection_is_congested(const struct connection *connection);

@@ -89,6 +89,7 @@ struct job *job_start_function(struct supervisor *supervisor, const struct exec_
     job->result.pid = (uint32_t)pid;
     job->process = (struct child_watch){ pid, on_process_end, .context = job };
     children_watch(&supervisor->children, &job->process);
+    job_set_command(job, request->arguments);
     job_begin(job, request->timeout_ms);
     return memory_give(&job);
 }
@@ -111,6 +112,7 @@ void job_signal(struct job *job, struct signal_message message) {
 static void job_free(struct job *job) {
     TAILQ_REMOVE(&job->supervisor->jobs, job, entry);
     buffer_free(&job->log.frames);
+    free(job->command);
     free(job);
 }
 
@@ -121,7 +123,7 @@ static void forget_old_jobs(struct supervisor *supervisor) {
     while (next) {
         struct job *job = next;
         next = TAILQ_NEXT(job, entry);
-        if (job->state != JOB_ENDED || job->killing.under_way)
+        if (job->state != JOB_ENDED || job->killing.under_way || !LIST_EMPTY(&job->observers))
             continue;
         size += job->log.frames.size;
         if (++count > ENDED_JOBS_MAX || size > ENDED_LOGS_SIZE_MAX)
@@ -137,11 +139,14 @@ void job_answer(const struct job *job, struct channel *channel) {
 
 void job_settle(struct job *job) {
     if (job->state != JOB_ENDING || job->killing.under_way || job->outputs[0].watch.fd >= 0 ||
-        job->outputs[1].watch.fd >= 0)
+        job->outputs[1].watch.fd >= 0) {
+        job_notify(job);
         return;
+    }
     loop_cancel_timer(&job->supervisor->loop, &job->seal_timer);
     job_streams_close(job);
     job->state = JOB_ENDED;
+    job_notify(job);
     if (job->conclude)
         job->conclude(job);
     if (job->channel)

@@ -6,6 +6,7 @@
 #include "supervisor/job_input.h"
 #include "supervisor/job_log.h"
 #include "supervisor/spawn.h"
+#include "wire/characters.h"
 
 enum job_state {
     JOB_RUNNING,
@@ -19,6 +20,7 @@ struct job_output {
     enum stream stream;
     size_t left; /* what is still the job's to deliver; no limit while it runs */
     bool bulk, large_pipe;
+    struct character_carry carry; /* on its way to the log */
 };
 
 /* Runs a job inside a process that outlives it, such as a shell. That process is `result.pid`, and
@@ -29,12 +31,22 @@ struct job_driver {
     void (*interrupt)(struct job *job);
 };
 
+/* Told when a job's log has grown or it has come nearer its end, and may then remove itself. It has
+ * to once an attached job is over. A detached one is not forgotten while it is observed. */
+struct job_observer {
+    void (*changed)(void *context);
+    void *context;
+    LIST_ENTRY(job_observer) entry;
+};
+
 struct job {
     TAILQ_ENTRY(job) entry;
     struct supervisor *supervisor;
     enum job_state state;
     bool main, detached;
     struct job_result result; /* the id and the pid from the start */
+    char *command;            /* without one, other clients do not see it */
+    LIST_HEAD(, job_observer) observers;
     int64_t started_ns;
     uint64_t earlier_oom_kills;
     struct child_watch process; /* unless it has a driver */
@@ -79,6 +91,15 @@ void job_kill(struct job *job, enum job_end reason);
 struct job *job_find(const struct supervisor *supervisor, uint32_t id);
 /* Does nothing once the job's process has been reaped: the pid may be another's. */
 void job_signal(struct job *job, struct signal_message message);
+
+/* Makes the job visible to other clients. Call it once nothing can fail any more. */
+void job_set_command(struct job *job, struct strings words);
+/* A job that clients can see; 0 is the main one. */
+struct job *job_look_up(const struct supervisor *supervisor, uint32_t id, struct error *err);
+void job_send_status(const struct job *job, struct channel *channel);
+/* Whether its result is known, and its log complete if it has one. */
+bool job_is_over(const struct job *job);
+void job_notify(struct job *job);
 
 /* Finishes a job that is ending, if all its output has been delivered. This may free it. */
 void job_settle(struct job *job);

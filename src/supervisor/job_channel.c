@@ -9,12 +9,15 @@ static void on_input(void *context, const char *data, size_t size) {
     job_input_write(context, data, size);
 }
 
-static void on_resume(void *context) {
-    struct job *job = context;
+void job_resume(struct job *job) {
     unsigned first = job->turn++;
     for (unsigned i = 0; i < COUNT_OF(job->outputs); i++)
         job_output_pump(&job->outputs[(first + i) % COUNT_OF(job->outputs)]);
     job_settle(job);
+}
+
+static void on_resume(void *job) {
+    job_resume(job);
 }
 
 static void hang_up(struct job *job) {
@@ -30,7 +33,7 @@ static void on_abandon(void *context) {
     if (job->main) {
         job->detached = true;
         job_input_write(job, NULL, 0);
-        on_resume(job);
+        job_resume(job);
         return;
     }
     hang_up(job);

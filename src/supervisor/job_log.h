@@ -7,18 +7,20 @@
 
 enum { LOG_SIZE_MAX = 1 << 20 }; /* with eight bytes for each piece */
 
+/* A position counts the bytes of frames, dropped ones too. */
 struct job_log {
     struct buffer frames;
     uint64_t start, end; /* all before `start` has been dropped */
+    uint64_t first_position, last_position;
 };
 
-/* Start with a zeroed one. Valid while the log is unchanged. */
+/* A piece, and the offset that it starts at. Start with a zeroed one; the log may change. */
 struct log_cursor {
-    size_t position;
-    uint64_t skipped;
+    uint64_t position, offset;
 };
 
-/* `size` is well below LOG_SIZE_MAX. The oldest pieces make room. */
+/* `size` is well below LOG_SIZE_MAX. The oldest pieces make room; what one call added is never
+ * cut in two. */
 void log_append(struct job_log *log, enum stream stream, const void *data, size_t size);
 /* Gives the bytes from `offset` to the end of their piece, or false at the end of the log. The
  * offset is at least `start`, and never goes back for one cursor. */

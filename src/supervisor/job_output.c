@@ -14,6 +14,8 @@ enum { TERMINAL_CAPACITY = 256 << 10 };
 
 static int release_descriptor(struct job_output *output) {
     struct supervisor *supervisor = output->job->supervisor;
+    log_append(&output->job->log, output->stream, output->carry.bytes, output->carry.size);
+    output->carry.size = 0;
     loop_watch(&supervisor->loop, &output->watch, 0);
     supervisor->large_pipes -= output->large_pipe;
     output->large_pipe = false;
@@ -45,22 +47,48 @@ static ssize_t move_to_channel(struct job_output *output, size_t limit) {
     return moved;
 }
 
-static ssize_t move_to_log(struct job_output *output, size_t limit) {
-    char bytes[LOG_READ];
-    ssize_t got = read(output->watch.fd, bytes, MIN(limit, sizeof bytes));
-    if (got > 0)
-        log_append(&output->job->log, output->stream, bytes, (size_t)got);
+static void send_copy(struct channel *channel, enum stream stream, const char *data, size_t size) {
+    link_send_data(channel->flow.link, channel->flow.channel, stream, data, size);
+    channel->flow.credit -= size;
+}
+
+static ssize_t move_by_copy(struct job_output *output, struct channel *recorder, size_t limit) {
+    struct job *job = output->job;
+    char space[CHARACTER_CARRY_MAX + LOG_READ], *bytes = space + CHARACTER_CARRY_MAX;
+    ssize_t got = read(output->watch.fd, bytes, MIN(limit, LOG_READ));
+    if (got <= 0)
+        return got;
+    if (recorder)
+        send_copy(recorder, output->stream, bytes, (size_t)got);
+    if (job->channel) {
+        send_copy(job->channel, output->stream, bytes, (size_t)got);
+    } else {
+        size_t whole = characters_carry(&output->carry, &bytes, (size_t)got);
+        log_append(&job->log, output->stream, bytes, whole);
+    }
     return got;
+}
+
+static struct channel *recorder_of(const struct job *job) {
+    const struct supervisor *supervisor = job->supervisor;
+    return job->main && (job->detached || supervisor->records_attached) ? supervisor->recorder
+                                                                        : NULL;
+}
+
+static size_t room_in(struct channel *channel) {
+    return channel ? channel_room(channel) : SIZE_MAX;
 }
 
 /* Returns false if there is no room. */
 static bool move_once(struct job_output *output) {
     struct job *job = output->job;
-    size_t room = job->channel ? channel_room(job->channel) : SIZE_MAX;
-    if (room == 0)
+    struct channel *recorder = recorder_of(job);
+    size_t room = room_in(job->channel), recorder_room = room_in(recorder);
+    size_t limit = MIN(MIN(room, recorder_room), output->left);
+    if (limit == 0)
         return false;
-    size_t limit = MIN(room, output->left);
-    ssize_t moved = job->channel ? move_to_channel(output, limit) : move_to_log(output, limit);
+    ssize_t moved = job->channel && !recorder ? move_to_channel(output, limit)
+                                              : move_by_copy(output, recorder, limit);
     if (moved == 0 || (moved < 0 && errno != EAGAIN))
         job_output_close(output);
     else if (job->sealed)

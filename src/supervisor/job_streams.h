@@ -10,6 +10,9 @@ int job_streams_open(struct job *job, const struct exec_request *request, struct
                      struct error *err);
 void job_streams_close(struct job *job);
 
+/* There may be room for its output again. This may free the job. */
+void job_resume(struct job *job);
+
 void job_input_init(struct job *job);
 /* A size of 0 ends the input. What the job will never read is dropped. */
 void job_input_write(struct job *job, const char *data, size_t size);

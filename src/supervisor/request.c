@@ -8,10 +8,16 @@ static const struct {
     const char *name;
     request_handler *serve;
 } request_types[] = {
+    // clang-format off
     { "configure", serve_configure },
     { "exec", serve_exec },
     { "input", serve_input },
+    { "jobs", serve_jobs },
+    { "kill", serve_kill },
     { "logs", serve_logs },
+    { "record", serve_record },
+    { "wait", serve_wait },
+    // clang-format on
 };
 
 static int dispatch(struct request *request, const char *type, struct error *err) {

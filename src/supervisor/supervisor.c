@@ -180,6 +180,8 @@ static void settle_connections(struct supervisor *supervisor) {
         connection_close(connection);
         any_closed = true;
     }
+    for (next = TAILQ_FIRST(&supervisor->connections); next; next = TAILQ_NEXT(next, entry))
+        connection_catch_up(next);
     /* With only the owner left, the sandbox may be idle for days. */
     if (any_closed && supervisor->owner && !TAILQ_NEXT(supervisor->owner, entry))
         malloc_trim(0);

@@ -31,6 +31,8 @@ struct supervisor {
     TAILQ_HEAD(, job) jobs;
     uint32_t last_job;
     int large_pipes;
+    struct channel *recorder; /* gets a copy of the main job's output, or NULL */
+    bool records_attached;    /* even while that job has a client */
 
     bool one_client;
     bool has_main; /* a main job has been asked for */

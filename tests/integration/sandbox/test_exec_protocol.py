@@ -56,7 +56,7 @@ class Connection:
             self.output[channel, stream] += payload
             if channel not in self.starved and size > 100:
                 self.send(CREDIT, channel, struct.pack(">I", size))
-        elif stream == MESSAGE and json.loads(payload)["type"] != "hello":
+        elif stream == MESSAGE and json.loads(payload)["type"] in ("result", "error"):
             self.answers[channel] = json.loads(payload)
 
     def answer(self, channel):

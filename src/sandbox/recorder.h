@@ -1,0 +1,25 @@
+/* recorder.h: in the monitor, copies the main command's output from the supervisor to the
+ * sandbox's log. It never waits, and a supervisor that talks nonsense only ends the recording. */
+#pragma once
+
+#include "client/client.h"
+#include "loop/loop.h"
+#include "sandbox/output_log.h"
+#include "sandbox/store.h"
+#include "wire/characters.h"
+
+struct recorder {
+    struct loop *loop; /* NULL unless it is recording */
+    struct watch watch;
+    struct client client;
+    struct flow flow;
+    struct log_writer log;
+    struct character_carry carries[STREAM_STDERR + 1];
+};
+
+/* Call it before the main command starts, with the connection that configured the supervisor, which
+ * is borrowed. An attached command of a sandbox that goes with it is not recorded. */
+void recorder_start(struct recorder *recorder, const struct sandbox *sandbox, int socket,
+                    struct loop *loop);
+/* Once the supervisor has exited: records what is still on its way. */
+void recorder_finish(struct recorder *recorder);

@@ -1,0 +1,16 @@
+/* Lists the jobs, a message for each, so that their number has no limit. */
+#include "supervisor/request.h"
+
+#include "supervisor/job.h"
+
+int serve_jobs(struct request *request, struct error *err) {
+    if (request_decode(request, (const struct json_field[]){ { 0 } }, NULL, err) < 0)
+        return -err->code;
+    for (struct job *job = TAILQ_FIRST(&request->supervisor->jobs); job;
+         job = TAILQ_NEXT(job, entry))
+        if (job->command)
+            job_send_status(job, request->channel);
+    struct json_writer writer = channel_begin_result(request->channel);
+    channel_end_result(request->channel, &writer);
+    return 0;
+}
