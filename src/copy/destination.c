@@ -3,9 +3,11 @@
 #include "base/memory.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "linux/root_path.h"
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
 
 enum { FOLDER_FLAGS = O_PATH | O_DIRECTORY | O_CLOEXEC, LINKS_FOLLOWED_MAX = 40 };
@@ -55,6 +57,15 @@ static int follow_links(struct landing *landing, struct error *err) {
     return error_set(err, ELOOP, "%m");
 }
 
+/* Such as /dev/stdout, which must not be replaced as other links are. */
+static bool leads_to_a_stream(const struct landing *landing) {
+    struct stat status;
+    if (fstatat(landing->folder, landing->name, &status, 0) < 0)
+        return false;
+    AUTO_FD int fd = path_open(landing->folder, landing->name, O_PATH, RESOLVE_NO_MAGICLINKS);
+    return !S_ISREG(status.st_mode) || fd == -ELOOP;
+}
+
 static int land_as_named(const struct copy_destination *destination, bool source_is_folder,
                          struct landing *out, struct error *err) {
     const char *path = destination->path;
@@ -67,7 +78,7 @@ static int land_as_named(const struct copy_destination *destination, bool source
         return 0;
     if (source_is_folder)
         return error_set(err, ENOTDIR, "cannot copy a directory to a file");
-    if (!S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode))
+    if (leads_to_a_stream(out))
         return error_set(err, EINVAL, "the destination must be a directory or a regular file");
     return 0;
 }

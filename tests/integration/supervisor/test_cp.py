@@ -162,6 +162,16 @@ def test_bad_input_names_its_cause_and_changes_nothing(sandbar, box, scratch, vo
     assert not (scratch / "b").exists()
 
 
+def test_a_link_like_dev_stdout_is_not_replaced(sandbar, box, scratch):
+    link = scratch / "stdout"
+    link.symlink_to("/proc/self/fd/1")
+    with open(scratch / "output", "w") as output:
+        for options in ({}, {"stdout": output}):
+            result = sandbar("cp", f"{box}:/etc/passwd", link, check=False, **options)
+            result.assert_error("regular file")
+    assert link.is_symlink()
+
+
 @pytest.mark.parametrize("without", ["", "O_TMPFILE"])
 def test_a_full_disk_leaves_the_old_file(sandbar, images, scratch, volume, without):
     sandbar.env["SANDBAR_WITHOUT"] = without
