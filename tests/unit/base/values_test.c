@@ -98,7 +98,6 @@ Test(base_arena, keeps_a_zero_after_a_growing_list) {
 }
 
 Test(number, a_duration_is_the_sum_of_its_parts) {
-    struct error err = { 0 };
     uint64_t milliseconds = 0;
     cr_assert_eq(number_parse_duration("1d1.5h2m3s4ms", &milliseconds, &err), 0, "%s", err.text);
     cr_expect_eq(milliseconds, 86400000 + 5400000 + 120000 + 3000 + 4);
