@@ -20,3 +20,13 @@ struct file_scope {
 // clang-format on
 
 void file_scope_write(struct json_writer *writer, const struct file_scope *scope);
+
+/* Lines count from 0, and end at a line feed. `end` is exclusive, or LINES_TO_END. */
+struct line_range {
+    int64_t start, end;
+};
+enum { LINES_TO_END = -1 };
+#define ALL_LINES ((struct line_range){ 0, LINES_TO_END })
+#define NO_BYTE_LIMIT UINT64_MAX
+
+int line_range_check(struct line_range lines, struct error *err);

@@ -1,0 +1,51 @@
+#include "cmd/sandbar/file_verb.h"
+
+#include "base/number.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "cmd/sandbar/job_flags.h"
+#include "cmd/sandbar/report.h"
+#include "sandbox/sandbox.h"
+
+int line_flags_resolve(const struct line_flags *flags, struct line_range *out, struct error *err) {
+    *out = ALL_LINES;
+    if (flags->start && number_parse_i64(flags->start, 0, INT64_MAX, &out->start, err) < 0)
+        return error_wrap(err, "--start");
+    if (flags->end && number_parse_i64(flags->end, LINES_TO_END, INT64_MAX, &out->end, err) < 0)
+        return error_wrap(err, "--end");
+    return line_range_check(*out, err);
+}
+
+static int check_absolute(const char *flag, const char *path, struct error *err) {
+    if (path && path[0] != '/')
+        return error_set(err, EINVAL, "%s '%s' is not an absolute path", flag, path);
+    return 0;
+}
+
+int file_verb_run(const struct file_flags *flags, const char *name, const char *path,
+                  file_action *act, void *context, struct error *err) {
+    AUTO_HOME struct home home = { 0 };
+    struct files files = { .scope = flags->scope };
+    if (text_is_empty(files.scope.directory))
+        files.scope.directory = NULL;
+    if (check_absolute("--workdir", files.scope.directory, err) < 0 ||
+        check_absolute("--beneath", files.scope.beneath, err) < 0 ||
+        job_flags_timeout(flags->timeout, &files.scope.timeout_ms, err) < 0 ||
+        home_open(&home, err) < 0)
+        return -err->code;
+    AUTO_FD int socket = sandbox_connect_for_files(&home, name, err);
+    if (socket < 0)
+        return socket;
+    AUTO_CLIENT struct client client;
+    files.client = &client;
+    if (client_open(&client, socket, socket, err) < 0)
+        return -err->code;
+
+    int status = act(&files, path, context, err);
+    if (status == -ECONNRESET)
+        return error_set(err, ECONNRESET, "sandbox %s stopped before the operation ended", name);
+    if (status != -EREMOTEIO && status != -ETIMEDOUT)
+        return status;
+    report_problem(err->text);
+    return status == -ETIMEDOUT || files.remote_errno == ETIMEDOUT ? EXIT_TIMED_OUT : EXIT_FAILURE;
+}

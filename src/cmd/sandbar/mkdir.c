@@ -1,0 +1,29 @@
+#include "cmd/sandbar/file_verb.h"
+#include "cmd/sandbar/verbs.h"
+
+static int make_folder(struct files *files, const char *path, void *context, struct error *err) {
+    (void)context;
+    return files_mkdir(files, path, err);
+}
+
+int cmd_mkdir(int argc, char **argv, struct error *err) {
+    struct file_flags flags = { 0 };
+    bool parents = true;
+    const struct option_row options[] = {
+        { "parents", 'p', OPTION_FLAG, &parents, NULL, NULL },
+        FILE_FLAG_ROWS(&flags),
+        { 0 },
+    };
+    const struct usage usage = {
+        .synopsis = "sandbar mkdir [OPTIONS] NAME PATH",
+        .description = "Makes a folder in a sandbox, with its parents, unless it is there.",
+        .options = options,
+        .min_operands = 2,
+        .max_operands = 2,
+    };
+    AUTO_ARENA struct arena arena = { 0 };
+    struct strings operands = { 0 };
+    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
+        return -err->code;
+    return file_verb_run(&flags, operands.items[0], operands.items[1], make_folder, NULL, err);
+}

@@ -1,0 +1,39 @@
+/* Makes a folder and its parents. One that is there already is no error. */
+#include "files/operations.h"
+
+#include "files/place.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+struct mkdir_request {
+    struct file_scope scope;
+    const char *path;
+};
+
+static const struct json_field fields[] = {
+    FILE_SCOPE_FIELDS,
+    { "path", json_string, offsetof(struct mkdir_request, path), .required = true },
+    { 0 },
+};
+
+static int run(struct worker *worker, const void *body, struct error *err) {
+    const struct mkdir_request *request = body;
+    AUTO_PLACE struct place place = PLACE_INIT;
+    if (worker_hold_signals(worker, err) < 0 ||
+        place_find(request->scope.beneath, request->path, PLACE_FOLLOW, &place, err) < 0 ||
+        place_make_parents(&place, err) < 0)
+        return -err->code;
+    if (mkdirat(place.dir, place.name, ACCESSPERMS) == 0)
+        return 0;
+    int code = errno;
+    struct stat status;
+    if (fstatat(place.dir, place.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+        S_ISDIR(status.st_mode))
+        return 0;
+    place_unmake_parents(&place);
+    return error_set(err, code, "make the folder %s: %m", request->path);
+}
+
+const struct file_operation mkdir_operation = { "mkdir", fields, sizeof(struct mkdir_request),
+                                                .run = run };
