@@ -89,7 +89,8 @@ struct job *job_start_function(struct supervisor *supervisor, const struct exec_
     job->result.pid = (uint32_t)pid;
     job->process = (struct child_watch){ pid, on_process_end, .context = job };
     children_watch(&supervisor->children, &job->process);
-    job_set_command(job, request->arguments);
+    if (!function.run)
+        job_set_command(job, request->arguments);
     job_begin(job, request->timeout_ms);
     return memory_give(&job);
 }

@@ -182,6 +182,7 @@ def test_a_write_that_is_cut_off_changes_nothing(box):
         reader, writer = os.pipe()
         client = box.sandbar.spawn("write", box.name, path, stdin=reader)
         os.write(writer, bytes(2 << 20))
+        assert box.sandbar("jobs", "--format", "json", box.name).lines == []
         assert box.workers() == 1
         client.kill()
         wait_until(lambda: box.workers() == 0)
@@ -218,7 +219,7 @@ def test_paths_stay_beneath_a_folder(box):
     assert len(box.entries("/w/in", *flags)) == 6
     assert box.entries("out", "-d", *flags)[0]["LinkTarget"] == "/w/in2/s"
     before = snapshot(box.folder)
-    for path in "..", "../in2/s", "/w/in2/s", "up/s", "up/a/b", "out", "dangling", "/no/such", "out/x":
+    for path in "..", "../in2/s", "/w/in2/s", "up/s", "up/a/b", "out", "out/x", "dangling", "/n/o":
         for verb in "read", "write", "ls", "mkdir":
             box.refuses(verb, path, "leads outside /w/in", *flags)
     assert snapshot(box.folder) == before
@@ -242,7 +243,8 @@ def test_a_listing_describes_each_entry(box):
     assert (folder["Type"], folder["User"]) == ("directory", "root")
     assert (pipe["Name"], pipe["Type"]) == ("Z\x1b[2J\n", "fifo")
     assert (link["LinkTarget"], latin["NameHex"]) == ("no\twhere", "e9")
-    assert box.entries("file") + box.entries("link") + box.entries(".d", "-d") == [file, link, folder]
+    assert box.entries("file") + box.entries("link") == [file, link]
+    assert box.entries(".d", "-d") == [folder]
     assert box.entries(".d") == []
 
     rows = [line.split() for line in box.sandbar("ls", box.name).lines]
