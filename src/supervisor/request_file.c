@@ -2,13 +2,14 @@
 #include "base/text.h"
 #include "files/copy.h"
 #include "files/operations.h"
+#include "patch/operation.h"
 #include "supervisor/worker_job.h"
 
 #include <errno.h>
 
 static const struct file_operation *const operations[] = {
     &copy_in_operation, &copy_out_operation, &read_operation,  &write_operation,
-    &list_operation,    &stat_operation,     &mkdir_operation,
+    &list_operation,    &stat_operation,     &mkdir_operation, &patch_operation,
 };
 
 int serve_file(struct request *request, struct error *err) {

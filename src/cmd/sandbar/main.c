@@ -19,6 +19,7 @@ static const struct verb {
     { "up", "start an idle sandbox and print its name", cmd_up },
     { "exec", "run a command in a running sandbox", cmd_exec },
     { "input", "send input to a running job", cmd_input },
+    { "patch", "apply a unified diff in a sandbox", cmd_patch },
     { "cp", "copy files to or from a sandbox", cmd_cp },
     { "jobs", "list the commands in a sandbox", cmd_jobs },
     { "logs", "show the output of a sandbox or a job", cmd_logs },

@@ -1,0 +1,8 @@
+/* commit.h: carries out a plan, all of it or none. */
+#pragma once
+
+#include "files/worker.h"
+#include "patch/plan.h"
+
+/* Holds the worker's signals: one that comes before the last file is in place undoes everything. */
+int plan_commit(struct plan *plan, struct worker *worker, struct error *err);
