@@ -26,7 +26,7 @@ static bool has_usual_prefix(const char *name) {
 static bool looks_prefixed(const struct section *section) {
     const char *old = section->names[OLD], *new = section->names[NEW];
     if (!old || !new)
-        return has_usual_prefix(old ? old : new);
+        return (old || new) && has_usual_prefix(old ? old : new);
     if (section->git && text_equal(old, new))
         return false;
     if (has_usual_prefix(old) && has_usual_prefix(new))
