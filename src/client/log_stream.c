@@ -28,9 +28,9 @@ int log_stream_begin(struct log_stream *stream, struct client *client,
 static int take_data(struct log_stream *stream, const struct packet *packet, struct error *err) {
     if (flow_accept(&stream->flow, packet->size, err) < 0)
         return error_wrap(err, "supervisor");
-    if (packet->size > stream->allowance)
+    if (FRAME_HEADER + packet->size > stream->allowance)
         return error_set(err, EPROTO, "supervisor: it sends more than a log can hold");
-    stream->allowance -= packet->size;
+    stream->allowance -= FRAME_HEADER + packet->size;
     flow_release(&stream->flow, packet->size);
     buffer_append(&stream->frame, packet->data, packet->size);
     if (stream->flow.link->payload.size > 0)

@@ -1,6 +1,10 @@
 /* The input is all that a supervisor sends. Its first byte chooses how the client is used. */
+#include "base/fd.h"
 #include "base/scope.h"
 #include "client/attach.h"
+#include "client/jobs.h"
+#include "client/log_stream.h"
+#include "sandbox/recorder.h"
 #include "wire/frame.h"
 
 #include <fcntl.h>
@@ -10,6 +14,8 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 enum { FRAMED = 1, DETACHED = 2, WITH_INPUT = 4, GREETED = 8 };
+/* The upper four bits. */
+enum use { EXEC, LIST, WAIT, KILL, LOGS, FOLLOW, RECORD, USE_COUNT };
 
 static int play(uint8_t mode, const uint8_t *data, size_t size) {
     static const char hello[] = "\5\0\0\0\0\0\0\34{\"type\":\"hello\",\"version\":1}";
@@ -32,11 +38,78 @@ static void decode_frames(const uint8_t *data, size_t size) {
     }
 }
 
+static int check_piece(const struct log_piece *piece, void *context, struct error *err) {
+    (void)err;
+    uint64_t *end = context;
+    if (piece->offset < *end || piece->size == 0 || piece->size > FRAME_PAYLOAD_MAX ||
+        (piece->stream != STREAM_STDOUT && piece->stream != STREAM_STDERR))
+        abort();
+    *end = piece->offset + piece->size;
+    return 0;
+}
+
+static int list_jobs(struct client *client, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct job_list jobs;
+    int status = client_list_jobs(client, NO_DEADLINE, &arena, &jobs, err);
+    FOR_EACH(job, jobs)
+        if (!name_of(job_phase_names, job->phase) || job->result.reason > JOB_END_OUT_OF_MEMORY ||
+            strlen(job->command) > (size_t)3 * JOB_COMMAND_MAX)
+            abort();
+    return status;
+}
+
+static int ask_about_jobs(enum use use, struct client *client, struct error *err) {
+    struct job_result result;
+    uint64_t end = 0;
+    struct log_stream stream = { check_piece, .context = &end };
+    switch (use) {
+    case LIST:
+        return list_jobs(client, err);
+    case WAIT:
+        return client_wait_job(client, 1, NO_DEADLINE, &result, err);
+    case KILL:
+        return client_kill_job(client, &(struct kill_request){ .job = 1 }, NO_DEADLINE, &result,
+                               err);
+    default:
+        return log_stream_read(&stream, client, &(struct logs_request){ 1, 0, use == FOLLOW }, err);
+    }
+}
+
+static void use_jobs(enum use use, int socket) {
+    AUTO_CLIENT struct client client;
+    struct error err;
+    if (client_open(&client, socket, socket, &err) < 0 ||
+        (ask_about_jobs(use, &client, &err) < 0 && strpbrk(err.text, "\033\a\r\n")))
+        abort();
+}
+
+/* With no folder, every piece goes as far as the disk. */
+static void record(int socket) {
+    const struct sandbox sandbox = { .dir = -1, .config.command.count = 1 };
+    struct recorder recorder = { 0 };
+    struct loop loop = { 0 };
+    struct error err;
+    if (loop_open(&loop, &err) < 0)
+        abort();
+    recorder_start(&recorder, &sandbox, socket, &loop);
+    recorder_finish(&recorder);
+    loop_close(&loop);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     if (size == 0)
         return 0;
     decode_frames(data + 1, size - 1);
     AUTO_FD int socket = play(data[0], data + 1, size - 1);
+    enum use use = (data[0] >> 4) % USE_COUNT;
+    if (use == RECORD)
+        record(socket);
+    else if (use != EXEC)
+        use_jobs(use, socket);
+    if (use != EXEC)
+        return 0;
+
     AUTO_FD int null = open("/dev/null", O_RDWR);
     int saved[3];
     for (int fd = 0; fd < 3; fd++) {

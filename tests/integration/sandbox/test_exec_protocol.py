@@ -280,3 +280,16 @@ def test_two_pipes_carry_the_same_protocol():
     client = Connection(process.stdout, process.stdin)
     assert client.run("cat; head -c 3000000 /dev/zero") == "\0" * 3000000
     assert process.finish().returncode == 0
+
+
+def test_any_client_can_wait_for_a_job_and_kill_it(supervisor, client):
+    job = client.answer(client.shell("sleep 1000", detach=True))["job"]
+    vanished = supervisor.connect()
+    vanished.request("wait", job=job)
+    vanished.close()
+    waiting = client.request("wait", job=job)
+    other = supervisor.connect()
+    killed = other.answer(other.request("kill", job=job))
+    assert killed["exit_code"] == 137
+    assert client.answer(waiting) == killed == client.answer(client.request("wait", job=job))
+    assert "owner" in client.answer(client.request("record"))["message"]

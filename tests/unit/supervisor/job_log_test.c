@@ -29,3 +29,20 @@ Test(job_log, keeps_the_latest_bytes_at_their_offsets_within_its_bound) {
     cr_expect_eq(offset, log.end);
     buffer_free(&log.frames);
 }
+
+Test(job_log, a_cursor_lasts_while_small_writes_come_and_go) {
+    struct job_log log = { 0 };
+    struct log_cursor cursor = { 0 };
+    uint64_t offset = 0;
+    while (log.end < (uint64_t)4 * LOG_SIZE_MAX) {
+        log_append(&log, STREAM_STDOUT, &(uint8_t){ byte_at(log.end) }, 1);
+        bool reader_sleeps = log.end > 9000 && log.end < (uint64_t)4 * LOG_SIZE_MAX - 9000;
+        struct frame piece;
+        offset = MAX(offset, log.start);
+        for (; !reader_sleeps && log_read(&log, &cursor, offset, &piece); offset += piece.size)
+            cr_assert_eq(piece.data[0], byte_at(offset));
+    }
+    cr_expect_eq(offset, log.end);
+    cr_expect_gt(log.end - log.start, LOG_SIZE_MAX * 9 / 10);
+    buffer_free(&log.frames);
+}
