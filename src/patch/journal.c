@@ -48,7 +48,7 @@ static int rename_path(const struct journal *journal, const char *from, const ch
         return -err->code;
     int status = -1;
     errno = EINVAL; /* as from a filesystem that has no flags for rename */
-    if (!fallback_forced("renameat2"))
+    if (!fallback_forced("RENAME_EXCHANGE"))
         status = renameat2(source.dir, source.name, target.dir, target.name, flags);
     if (status < 0 && errno == EINVAL && flags == RENAME_NOREPLACE) {
         errno = EEXIST;

@@ -200,15 +200,9 @@ static void skip_message(struct parser *parser) {
         if (!first_diff.number && span_starts(reader->line, "diff --git "))
             first_diff = *reader;
     } while (reader->line.data && !span_is(reader->line, "---") && !span_is(reader->line, "-- ") &&
-             !(span_starts(reader->line, "From ") && reader->line.size >= 70));
+             !reader_at_mail(reader));
     if (first_diff.number && !span_is(reader->line, "---"))
         *reader = first_diff; /* written with --no-stat */
-}
-
-static bool at_mail(struct span line) {
-    static const char date[] = " Mon Sep 17 00:00:00 2001";
-    return span_starts(line, "From ") && line.size >= 70 &&
-           memmem(line.data, line.size, date, sizeof date - 1);
 }
 
 /* Reads what starts at the current line, which is at least that line. */
@@ -231,7 +225,7 @@ static int parse_part(struct parser *parser, struct error *err) {
     if (span_starts(line, "@@"))
         return hunk_parse(reader, parser->saved_as_crlf, parser->arena,
                           LIST_ADD(parser->arena, parser->section->hunks), err);
-    if (at_mail(line)) {
+    if (reader_at_mail(reader)) {
         skip_message(parser);
         return 0;
     }

@@ -27,7 +27,7 @@ static bool at_structure(const struct reader *reader) {
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (span_starts(reader->line, starts[i]))
             return true;
-    return !reader->line.data || reader_at_file_header(*reader);
+    return !reader->line.data || reader_at_file_header(*reader) || reader_at_mail(reader);
 }
 
 /* The "-- " that ends a mail, before git's version. */
@@ -45,8 +45,7 @@ static bool in_body(const struct reader *reader) {
 /* A Markdown list item or rule. */
 static bool is_markup(struct span line) {
     return span_is(line, "---") ||
-           (span_take(&line, "- ") && line.size > 0 &&
-            (isalpha((unsigned char)*line.data) || *line.data == '`' || span_starts(line, "**")));
+           (span_take(&line, "- ") && !span_starts(line, " ") && !span_starts(line, "* "));
 }
 
 /* Whether a change comes before the next part of the patch. Prose stops the search, unless
@@ -81,7 +80,7 @@ static bool end_by_counts(struct reader *reader, const size_t counts[2]) {
         new -= sign != '-';
         has_context |= sign == ' ';
     }
-    return !changes_follow(*reader, false);
+    return !changes_follow(*reader, false) && !changes_follow(*reader, true);
 }
 
 /* Finds it by the text alone, leaving out empty lines at the end. `*last`: nothing follows. */

@@ -28,3 +28,9 @@ bool reader_at_file_header(struct reader reader) {
     reader_advance(&reader);
     return span_starts(reader.line, "+++ ") && span_starts(reader_following(reader).line, "@@");
 }
+
+bool reader_at_mail(const struct reader *reader) {
+    static const char date[] = " Mon Sep 17 00:00:00 2001";
+    return span_starts(reader->line, "From ") &&
+           memmem(reader->line.data, reader->line.size, date, sizeof date - 1);
+}

@@ -21,7 +21,7 @@ static inline struct reader reader_following(struct reader reader) {
 
 static inline bool span_starts(struct span span, const char *prefix) {
     size_t size = strlen(prefix);
-    return span.size >= size && memcmp(span.data, prefix, size) == 0;
+    return span.data && span.size >= size && memcmp(span.data, prefix, size) == 0;
 }
 
 static inline bool span_is(struct span span, const char *text) {
@@ -42,6 +42,8 @@ bool span_take_number(struct span *span, unsigned base, size_t *out);
 
 /* Whether "---", "+++" and "@@" lines come next. */
 bool reader_at_file_header(struct reader reader);
+/* Whether this is the first line that git format-patch writes for a commit. */
+bool reader_at_mail(const struct reader *reader);
 /* Reads the hunk whose header is the current line. `saved_as_crlf`: a "\r" is not content. */
 int hunk_parse(struct reader *reader, bool saved_as_crlf, struct arena *arena, struct hunk *out,
                struct error *err);

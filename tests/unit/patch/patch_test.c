@@ -90,6 +90,7 @@ Test(patch, refuses_what_is_doubtful_and_says_why) {
         { "a\n", HEAD "@@ -1 +1 @@\n-a\r\n+a\n", "line ending" },
         { "a\nb\n", HEAD "@@ -1 +1 @@\n-a\n+c\n\\ No newline\n", "ends the file" },
         { "", HEAD "@@ -1,x +1 @@\n", "bad hunk header" },
+        { "a\nb\n", HEAD "@@ -1 +1 @@\n-a\n+A\n...\n-b\n+B\n", "line 6: a line in a hunk" },
         { "", HEAD, "no '@@'" },
         { "", "@@ -1 +1 @@\n-a\n+b\n", "name this hunk's file" },
         { "", "hello\n", "no unified diff" },
