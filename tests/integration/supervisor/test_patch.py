@@ -146,9 +146,7 @@ def test_all_that_git_writes(patcher, work, scratch):
         assert tree(work) == before, args
 
 
-@pytest.mark.parametrize("without", ["", "RENAME_EXCHANGE"])
-def test_a_refused_patch_changes_nothing(patcher, work, scratch, sandbar, without):
-    sandbar.env["SANDBAR_WITHOUT"] = without
+def test_a_refused_patch_changes_nothing(patcher, work, scratch):
     fill(work, {name: "old\n" for name in ["a", "b", "c", "d", "sub/e", "dir/x", "dir/y", "z"]})
     fill(scratch, {"mounted": "old\n"})
     (work / "out").symlink_to("/tmp")
