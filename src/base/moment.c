@@ -1,48 +1,12 @@
 #include "base/moment.h"
 
-#include "base/memory.h"
-#include "base/names.h"
 #include "base/number.h"
-#include "base/scope.h"
 
-#include <string.h>
+#include <errno.h>
 #include <time.h>
 
+#define MILLISECOND INT64_C(1000000)
 #define SECOND INT64_C(1000000000)
-
-/* The next `size` characters as a decimal, in nanoseconds. */
-static bool take_amount(const char **text, size_t size, int64_t unit, int64_t *out) {
-    AUTO_FREE char *digits = xstrndup(*text, size);
-    struct error ignored;
-    uint64_t amount = 0;
-    if (number_parse_scaled(digits, (uint64_t)unit, &amount, &ignored) < 0 || amount > INT64_MAX)
-        return false;
-    *text += size;
-    *out = (int64_t)amount;
-    return true;
-}
-
-static bool parse_ago(const char *text, int64_t now, int64_t *out) {
-    static const struct name units[] = { { "ns", 1 },
-                                         { "us", 1000 },
-                                         { "ms", 1000000 },
-                                         { "s", SECOND },
-                                         { "m", 60 * SECOND },
-                                         { "h", 3600 * SECOND },
-                                         { 0 } };
-    do {
-        size_t size = strspn(text, "0123456789.");
-        AUTO_FREE char *letters = xstrndup(text + size, strspn(text + size, "nusmh"));
-        const struct name *unit = name_find(units, letters);
-        int64_t amount = 0;
-        if (!unit || !take_amount(&text, size, unit->value, &amount))
-            return false;
-        text += strlen(letters);
-        now = MAX(now - amount, 0);
-    } while (*text);
-    *out = now;
-    return true;
-}
 
 static bool parse_date(const char *text, int64_t *out) {
     static const char *const layouts[] = { "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d" };
@@ -67,9 +31,16 @@ static bool parse_date(const char *text, int64_t *out) {
 }
 
 int moment_parse(const char *text, int64_t now, int64_t *out, struct error *err) {
-    const char *whole = text;
-    if (parse_ago(text, now, out) || take_amount(&whole, strlen(text), SECOND, out) ||
-        parse_date(text, out))
+    uint64_t amount = 0;
+    if (number_parse_duration(text, &amount, err) >= 0) {
+        *out = amount > (uint64_t)(now / MILLISECOND) ? 0 : now - (int64_t)amount * MILLISECOND;
+        return 0;
+    }
+    if (number_parse_scaled(text, SECOND, &amount, err) >= 0) {
+        *out = (int64_t)MIN(amount, INT64_MAX);
+        return 0;
+    }
+    if (parse_date(text, out))
         return 0;
     return error_set(err, EINVAL, "'%s' is not a time such as 10m or 2026-01-02T15:04:05Z", text);
 }

@@ -109,7 +109,8 @@ def test_tail_and_frames(box):
         assert box("logs", "--job", job, "--tail", lines).stdout == expected
     assert len(box("logs", "--job", job, "--tail", 9999).lines) == 3001
     job = box.finish(box.start("printf no >&2"))
-    assert box("logs", "--job", job, "--framed").stdout_bytes == struct.pack(">II", 2 << 24, 2) + b"no"
+    framed = box("logs", "--job", job, "--framed").stdout_bytes
+    assert framed == struct.pack(">II", 2 << 24, 2) + b"no"
 
 
 def test_following_ends_with_the_job(box):

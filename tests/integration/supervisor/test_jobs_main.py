@@ -68,7 +68,8 @@ def test_times(sandbar):
 
 def test_a_damaged_or_newer_log_is_named(sandbar):
     name = finished(sandbar, "echo one")
-    for content, words in [(b"sandbar log 2\n", "newer"), (b"sandbar log 1\n" + b"x" * 30, "damaged")]:
+    for content, words in [(b"sandbar log 2\n", "newer"),
+                           (b"sandbar log 1\n" + b"x" * 30, "damaged")]:
         (sandbar.home / "sandboxes" / name / "output.log").write_bytes(content)
         sandbar("logs", name, check=False).assert_error(name, words)
 
@@ -101,3 +102,12 @@ def test_a_signal_goes_to_the_main_command(sandbar):
     idle = sandbar.up()
     sandbar("kill", "-s", "TERM", idle)
     assert sandbar("wait", idle).stdout == "0\n"
+
+
+def test_an_ordinary_user_has_logs_and_kill(user):
+    name = detached(user.sandbar, "echo up; sleep 1000")
+    follower = user.sandbar.spawn("logs", "-f", name)
+    assert follower.read_line() == "up\n"
+    user.sandbar("kill", name)
+    follower.finish().assert_ok()
+    assert user.sandbar("logs", name).stdout == "up\n"
