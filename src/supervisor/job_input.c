@@ -1,5 +1,7 @@
 #include "supervisor/job_streams.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <sys/ioctl.h>
@@ -10,6 +12,7 @@
  * line on unfinished and adds nothing, but on an empty line it does mean the end. So it is typed
  * after a byte that cannot have erased the line, for as long as there is room to wait for one. */
 enum { LINE_PUSH_SIZE = 4000, LINE_SIZE_MAX = 4090 };
+enum { MODE_CHECK_MS = 250 };
 enum { KEY_CTRL_C = 3, KEY_DELETE = 127 };
 
 void job_input_join(struct job *job, struct input_sender *sender) {
@@ -30,6 +33,7 @@ static void release(void *context, size_t size) {
 void job_input_close(struct job *job) {
     struct job_input *input = &job->input;
     input->closed |= input->watch.fd >= 0;
+    loop_cancel_timer(&job->supervisor->loop, &input->repeat_end);
     loop_drop(&job->supervisor->loop, &input->watch);
     release(job, input->attached.pending.size);
     for (struct input_sender *sender; (sender = TAILQ_FIRST(&input->senders));) {
@@ -74,6 +78,25 @@ static bool type_end_key(struct job_input *input, const struct termios *modes) {
     return true;
 }
 
+static void check_mode_later(struct job *job) {
+    loop_set_timer(&job->supervisor->loop, &job->input.repeat_end, clock_now_ms() + MODE_CHECK_MS);
+}
+
+/* An unread end of file is lost when the terminal stops being canonical, as at a shell's first
+ * prompt, and no event tells of that. The client has no more to send, so it is typed again. */
+static void repeat_end(void *context) {
+    struct job *job = context;
+    struct termios modes;
+    if (tcgetattr(job->input.watch.fd, &modes) < 0)
+        return;
+    if (modes.c_lflag & ICANON) {
+        check_mode_later(job);
+        return;
+    }
+    job->input.attached.end_of_file = true;
+    job_input_flush(job);
+}
+
 /* Returns what write() does. A terminal cannot be half closed, so an end of file is only typed:
  * twice, if the first key has a line to pass on. */
 static ssize_t type(struct job *job, struct input_sender *sender) {
@@ -92,7 +115,11 @@ static ssize_t type(struct job *job, struct input_sender *sender) {
         return -1;
     if (text->size == 0) {
         sender->end_of_file = !type_end_key(input, &modes);
-        return sender->end_of_file ? -1 : 0;
+        if (sender->end_of_file)
+            return -1;
+        if (canonical && sender == &input->attached)
+            check_mode_later(job);
+        return 0;
     }
     if (!canonical)
         return write(input->watch.fd, text->data, text->size);
@@ -184,7 +211,8 @@ int job_input_interrupt(struct job *job) {
 
 void job_input_init(struct job *job) {
     job->input = (struct job_input){ .watch = { -1, write_pending, .context = job },
-                                     .attached = { release, .context = job } };
+                                     .attached = { release, .context = job },
+                                     .repeat_end = { repeat_end, .context = job } };
     TAILQ_INIT(&job->input.senders);
     job_input_join(job, &job->input.attached);
 }

@@ -26,6 +26,7 @@ struct job_input {
     TAILQ_HEAD(, input_sender) senders;
     struct input_sender attached;
     bool attached_ended;
+    struct timer repeat_end;
     bool closed;      /* as against never open */
     size_t line_size; /* of the line that a canonical terminal is holding back */
     bool push_due;    /* that line has to be passed on before more is typed */

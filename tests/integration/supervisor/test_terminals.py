@@ -181,9 +181,9 @@ def test_a_terminal_stays_open_after_an_end_of_file(box):
     assert "[b]" in box.output(job)
 
 
-def test_piped_commands_reach_an_interactive_shell(box):
-    result = box.sandbar.exec(box.name, "bash", "--norc", flags=["-it"],
-                              input="sleep .1; echo $((6 * 7))\nexit\n")
+def test_piped_commands_end_a_shell_that_starts_late(box):
+    result = box.sandbar.exec(box.name, "sh", "-c", "sleep .3; exec bash --norc", flags=["-it"],
+                              input="echo $((6 * 7))\n")
     assert "42" in result.stdout
 
 
