@@ -13,8 +13,10 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <signal.h>
+#include <stdio.h>
+#include <sys/wait.h>
 
-enum { NUDGE_MS = 20 };
+enum { NUDGE_MS = 20, STOPS_MAX = 3, PATIENCE_MS = 2000 };
 
 struct failure {
     int exit_code;
@@ -64,8 +66,10 @@ static int execute(const struct spawn_plan *plan, struct error *err) {
     setrlimit(RLIMIT_NOFILE, &plan->file_limit);
     sigset_t none;
     sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    sigset_t blocked;
+    sigprocmask(SIG_SETMASK, &none, &blocked);
     execve(path, (char *const *)plan->arguments.items, (char *const *)environment.items);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
     if (errno == ENOENT)
         return error_set(err, ENOENT, "exec %s: its interpreter or loader is missing: %m", path);
     return error_errno(err, "exec %s", path);
@@ -93,14 +97,27 @@ static _Noreturn void run_child(const struct spawn_plan *plan, int report) {
         if (status == -ENOENT || status == -ENOTDIR)
             failure.exit_code = EXIT_NOT_FOUND;
     }
-    fd_write_all(report, &failure, sizeof failure);
+    if (fd_write_all(report, &failure, sizeof failure) < 0) /* the supervisor no longer waits */
+        dprintf(STDERR_FILENO, "sandbar: %s\n", failure.err.text);
     _exit(failure.exit_code);
 }
 
-/* A job that stops the child with `kill -STOP -1` must not hold the supervisor. */
-static void wait_until_executed(pid_t pid, int closed_on_exec) {
-    while (fd_wait(closed_on_exec, POLLIN, clock_now_ms() + NUDGE_MS) <= 0)
+static bool is_stopped(pid_t pid) {
+    siginfo_t info = { 0 };
+    return waitid(P_PID, (id_t)pid, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0;
+}
+
+/* Neither a job that keeps stopping the child, with `kill -STOP -1`, nor a program on a hung
+ * filesystem may hold the supervisor. Returns false if it has given up. */
+static bool wait_until_executed(pid_t pid, int closed_on_exec) {
+    int64_t deadline = clock_now_ms() + PATIENCE_MS;
+    for (int stops = 0; stops < STOPS_MAX && clock_now_ms() < deadline;) {
+        if (fd_wait(closed_on_exec, POLLIN, clock_now_ms() + NUDGE_MS) > 0)
+            return true;
+        stops += is_stopped(pid);
         kill(pid, SIGCONT);
+    }
+    return false;
 }
 
 /* A real fork: the kernel kills all that share the memory of an out-of-memory victim. */
@@ -111,16 +128,18 @@ pid_t spawn(const struct spawn_plan *plan, int *exit_code, struct error *err) {
         return error_errno(err, "create a pipe");
     AUTO_FD int report = ends[0];
     pid_t pid = process_clone(0, -1, NULL);
-    if (pid == 0)
+    if (pid == 0) {
+        close(report);
         run_child(plan, ends[1]);
+    }
     close(ends[1]);
     if (pid == -EAGAIN)
         return error_set(err, EAGAIN, "start a process: the limit on processes has been reached");
     if (pid < 0)
         return error_set(err, -pid, "start a process: %m");
-    wait_until_executed(pid, report);
     struct failure failure;
-    if (read(report, &failure, sizeof failure) != sizeof failure)
+    if (!wait_until_executed(pid, report) ||
+        read(report, &failure, sizeof failure) != sizeof failure)
         return pid;
     *exit_code = failure.exit_code;
     *err = failure.err;

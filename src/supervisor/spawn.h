@@ -21,6 +21,7 @@ struct spawn_plan {
     struct rlimit file_limit;
 };
 
-/* Returns the pid once the program is running. On failure `exit_code` is 127 if there is no such
- * program, and otherwise 126. The caller has no signal handlers, and reaps the child either way. */
+/* Returns the pid once the program is running, or is being held up. On failure `exit_code` is 127
+ * if there is no such program, and otherwise 126. The caller has no signal handlers, and reaps the
+ * child either way. */
 pid_t spawn(const struct spawn_plan *plan, int *exit_code, struct error *err);

@@ -55,6 +55,7 @@ def runtime(scratch, bundle):
     assert not EMULATED or not units()
 
 
+@pytest.mark.heavy  # the emulator has systemd
 @pytest.mark.skipif(Path("/run/systemd/system").exists(), reason="this host has systemd")
 def test_a_host_without_systemd_says_so(runtime, bundle):
     runtime.run(bundle, check=False).assert_error("systemd is not running")

@@ -82,6 +82,7 @@ class Supervisor:
             listener.bind(self.path)
             listener.listen()
             self.process = spawn(
+                "setpriv", "--bounding-set=-sys_resource",  # as in a sandbox
                 "sh", "-c", 'exec unshare --pid --kill-child --mount-proc "$0" 3<&0 4<&1 <&- >&-',
                 SUPERVISOR, stdin=theirs, stdout=listener)
         self.owner = Connection.over(ours)
