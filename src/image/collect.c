@@ -97,7 +97,7 @@ static int collect_layer(int dir, const char *name, unsigned char type, void *co
                          struct error *err) {
     (void)type;
     struct collection *collection = context;
-    if (contains(&collection->layers, name))
+    if (contains(&collection->layers, name) || staging_layer_is_claimed(collection->store, name))
         return 0;
     return staging_discard(collection->store, dir, name, err);
 }

@@ -147,8 +147,10 @@ int extract_archive(const struct extraction *extraction, struct layer_facts *fac
     int result = read_members(&reader, err) ?: tree_writer_finish(&writer, err);
     if (result == 0 && fsync(extraction->copy) < 0)
         result = error_errno(err, "write to the store");
+    struct digest digest = hash_finish(&hash);
     *facts =
-        (struct layer_facts){ hash_finish(&hash), reader.size, writer.content_size, writer.losses };
+        (struct layer_facts){ digest, reader.size, writer.content_size, writer.losses, digest };
+    tar_stream_compressed_digest(reader.stream, &facts->blob);
     buffer_append(opaque, buffer_text(&writer.opaque), writer.opaque.size);
 
     tree_writer_close(&writer);

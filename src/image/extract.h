@@ -28,6 +28,7 @@ struct layer_facts {
     uint64_t archive_size; /* uncompressed */
     uint64_t content_size; /* of the regular files, without their holes */
     struct layer_losses losses;
+    struct digest blob; /* of the archive as it came */
 };
 
 /* `opaque` receives the paths of the folders to mark as opaque, each with a NUL after it. */

@@ -5,6 +5,10 @@
 
 enum { IMAGE_REPOSITORY_MAX = 255, IMAGE_TAG_MAX = 128 };
 
+/* The repository that keeps an image with no name, under its id as the tag. No user can spell it.
+ */
+#define IMAGE_UNNAMED "<none>"
+
 /* Neither part is empty, starts with a dot or holds a "+", and the tag has no slash. */
 struct image_name {
     char repository[IMAGE_REPOSITORY_MAX + 1];

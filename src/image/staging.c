@@ -60,3 +60,22 @@ void staging_sweep(int store) {
     if (folder < 0 || directory_visit(folder, sweep_one, NULL, &err) < 0)
         log_warning("leftovers stay in the store: %s", err.text);
 }
+
+int staging_claim_layer(const struct staging *staging, const struct digest *layer,
+                        struct error *err) {
+    if (mknodat(staging->fd, layer->hex, S_IFREG | 0600, 0) < 0 && errno != EEXIST)
+        return error_errno(err, "write to the store");
+    return 0;
+}
+
+static int find_claim(int dir, const char *name, unsigned char type, void *hex, struct error *err) {
+    (void)type;
+    AUTO_FD int fd = store_open_folder(dir, name, err);
+    return fd >= 0 && faccessat(fd, hex, F_OK, 0) == 0 && flock(fd, LOCK_SH | LOCK_NB) < 0;
+}
+
+bool staging_layer_is_claimed(int store, const char *hex) {
+    struct error err;
+    AUTO_FD int folder = store_open_folder(store, STORE_STAGING, &err);
+    return folder < 0 || directory_visit(folder, find_claim, (void *)hex, &err) != 0;
+}

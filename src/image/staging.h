@@ -16,3 +16,8 @@ void staging_close(struct staging *staging);
 int staging_discard(int store, int dir, const char *name, struct error *err);
 /* Removes the leftovers. One that will not go draws a warning. */
 void staging_sweep(int store);
+
+/* Keeps a stored layer from being collected while the folder is open. Needs the store's lock. */
+int staging_claim_layer(const struct staging *staging, const struct digest *layer,
+                        struct error *err);
+bool staging_layer_is_claimed(int store, const char *hex);

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/memory.h"
+#include "image/hash.h"
 
 #include <archive.h>
 #include <errno.h>
@@ -16,7 +17,8 @@ enum { BLOCK_SIZE = 256 << 10, WRITEBACK_STEP = 8 << 20, GZIP_WINDOW = 16 + MAX_
 struct tar_stream {
     int input, copy;
     uint64_t limit, bytes_in, bytes_out;
-    bool input_ended, ended;
+    bool input_ended, ended, is_plain;
+    struct hash input_hash;
     ssize_t (*decode)(struct tar_stream *stream, const void **block, struct error *err);
 
     /* libarchive does not check gzip's checksums, so zlib reads that format. */
@@ -49,6 +51,8 @@ static ssize_t read_input(struct tar_stream *stream, struct error *err) {
         return tar_stream_too_large(stream->limit, err);
     if (stream->copy < 0)
         return size;
+    if (!stream->is_plain)
+        hash_add(&stream->input_hash, stream->in, (size_t)size);
     if (fd_write_all(stream->copy, stream->in, (size_t)size) < 0)
         return error_errno(err, "write to the store");
     if (stream->bytes_in % WRITEBACK_STEP == 0) /* shortens the sync at the end */
@@ -136,6 +140,7 @@ static int start_filters(struct tar_stream *stream, size_t size, struct error *e
     if (archive_read_open(stream->filters, stream, NULL, feed_filters, NULL) != ARCHIVE_OK ||
         archive_read_next_header(stream->filters, &whole) != ARCHIVE_OK)
         return filters_failed(stream, err);
+    stream->is_plain = archive_filter_code(stream->filters, 0) == ARCHIVE_FILTER_NONE;
     return 0;
 }
 
@@ -167,6 +172,7 @@ struct tar_stream *tar_stream_open(int input, int copy, uint64_t limit) {
     stream->copy = copy;
     stream->limit = limit;
     stream->decode = decode_first;
+    hash_start(&stream->input_hash);
     return stream;
 }
 
@@ -177,6 +183,11 @@ ssize_t tar_stream_next(struct tar_stream *stream, const void **block, struct er
     stream->ended = size <= 0;
     stream->bytes_out += (size_t)MAX(size, 0);
     return stream->bytes_out > stream->limit ? tar_stream_too_large(stream->limit, err) : size;
+}
+
+void tar_stream_compressed_digest(struct tar_stream *stream, struct digest *out) {
+    if (!stream->is_plain)
+        *out = hash_finish(&stream->input_hash);
 }
 
 void tar_stream_close(struct tar_stream *stream) {

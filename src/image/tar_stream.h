@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "image/digest.h"
 
 #include <sys/types.h>
 
@@ -13,6 +14,9 @@ struct tar_stream;
 struct tar_stream *tar_stream_open(int input, int copy, uint64_t limit);
 /* Returns the size of the next block, which is valid until the next call; 0 at the end. */
 ssize_t tar_stream_next(struct tar_stream *stream, const void **block, struct error *err);
+/* At the end of a stream with a copy: the digest of the input. Leaves `out` alone if it was plain.
+ */
+void tar_stream_compressed_digest(struct tar_stream *stream, struct digest *out);
 void tar_stream_close(struct tar_stream *stream);
 
 /* The error for an archive that passes `limit`. */

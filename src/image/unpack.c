@@ -106,7 +106,9 @@ static int take_report(struct buffer *output, struct layer_facts *facts, struct 
                          (int)sizeof report.error.text, report.error.text);
     *facts = report.facts;
     report.facts.digest.hex[DIGEST_DIGITS] = '\0';
-    if (!digest_parse(report.facts.digest.hex, &facts->digest))
+    report.facts.blob.hex[DIGEST_DIGITS] = '\0';
+    if (!digest_parse(report.facts.digest.hex, &facts->digest) ||
+        !digest_parse(report.facts.blob.hex, &facts->blob))
         return error_set(err, EPROTO, "the unpacker gave no digest");
     return 0;
 }

@@ -1,0 +1,153 @@
+#include "image/intake.h"
+
+#include "base/file.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "image/collect.h"
+#include "image/hash.h"
+#include "image/tags.h"
+
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+int intake_open(const struct home *home, struct intake *intake, struct error *err) {
+    *intake = (struct intake){ 0 };
+    AUTO_FD int store = home_enter(home, err) ?: image_store_open(home, err);
+    if (store < 0)
+        return store;
+    staging_sweep(store); /* the space may be needed */
+    if (staging_open(store, &intake->staging, err) < 0)
+        return -err->code;
+    intake->home = home;
+    intake->store = fd_give(&store);
+    return 0;
+}
+
+void intake_close(struct intake *intake) {
+    if (!intake->home)
+        return;
+    staging_close(&intake->staging);
+    staging_sweep(intake->store);
+    drop_fd(&intake->store);
+    intake->home = NULL;
+}
+
+static bool store_has_layer(int store, const struct digest *diff_id) {
+    AUTO_FREE char *path = xformat(STORE_LAYERS "/%s", diff_id->hex);
+    return faccessat(store, path, F_OK, 0) == 0;
+}
+
+int intake_has_layer(const struct intake *intake, const struct digest *diff_id, struct error *err) {
+    if (faccessat(intake->staging.fd, diff_id->hex, F_OK, 0) == 0)
+        return 1;
+    /* A descriptor of its own, since forked children share the lock of an inherited one. */
+    AUTO_FD int store = store_open_folder(intake->store, ".", err);
+    if (store < 0 || image_store_lock(store, LOCK_SH, err) < 0)
+        return -err->code;
+    if (!store_has_layer(store, diff_id))
+        return 0;
+    return staging_claim_layer(&intake->staging, diff_id, err) ?: 1;
+}
+
+static int check_digest(const char *what, const struct digest *expected, const struct digest *found,
+                        struct error *err) {
+    if (!expected || digest_equal(expected, found))
+        return 0;
+    return error_set(err, EBADMSG, "wrong digest: %s " DIGEST_PREFIX "%s, not " DIGEST_PREFIX "%s",
+                     what, found->hex, expected->hex);
+}
+
+static int keep(const struct intake *intake, const struct staged_layer *layer, struct error *err) {
+    const char *name = layer->facts.digest.hex;
+    if (renameat(intake->store, layer->staging.path, intake->staging.fd, name) < 0 &&
+        errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR) /* else it is there already */
+        return error_errno(err, "write to the store");
+    return 0;
+}
+
+int intake_add_layer(const struct intake *intake, const struct layer_source *source,
+                     struct layer_facts *facts, struct error *err) {
+    struct staged_layer layer = { 0 };
+    int result =
+        layer_stage(intake->home, intake->store, source->input, source->size_limit, &layer, err)
+            ?: check_digest("its bytes have", source->blob, &layer.facts.blob, err)
+            ?: check_digest("its content has", source->diff_id, &layer.facts.digest, err)
+            ?: keep(intake, &layer, err);
+    staging_close(&layer.staging);
+    *facts = layer.facts;
+    return result;
+}
+
+static int publish_layers(const struct intake *intake, const struct new_image *image,
+                          struct error *err) {
+    if (image->config_size > IMAGE_CONFIG_SIZE_MAX)
+        return error_set(err, E2BIG, "the config is larger than the limit of %d bytes",
+                         IMAGE_CONFIG_SIZE_MAX);
+    AUTO_ARENA struct arena arena = { 0 };
+    struct image_description description;
+    if (image_description_parse(image->config, image->config_size, &arena, &description, err) < 0)
+        return error_wrap(err, "the config");
+    FOR_EACH(layer, description.layers) {
+        const char *path = arena_format(&arena, STORE_LAYERS "/%s", layer->hex);
+        if (!store_has_layer(intake->store, layer) &&
+            renameat(intake->staging.fd, layer->hex, intake->store, path) < 0)
+            return error_errno(err, "write %s to the store", path);
+    }
+    return 0;
+}
+
+static int publish_config(int store, const struct new_image *image, struct error *err) {
+    AUTO_FREE char *path =
+        xformat(STORE_CONFIGS "/%s", hash_of(image->config, image->config_size).hex);
+    if (faccessat(store, path, F_OK, 0) == 0)
+        return 0;
+    return file_replace_durably(store, path, image->config, image->config_size, 0600, err);
+}
+
+static int keep_unnamed(int store, const struct tag *unnamed, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct tags tags;
+    if (tags_list(store, &arena, &tags, err) < 0)
+        return -err->code;
+    FOR_EACH(tag, tags)
+        if (digest_equal(&tag->id, &unnamed->id))
+            return 0;
+    return tags_set(store, unnamed, err);
+}
+
+static int publish_names(int store, const struct new_image *image, struct error *err) {
+    struct tag unnamed = { { .repository = IMAGE_UNNAMED },
+                           hash_of(image->config, image->config_size) };
+    memcpy(unnamed.name.tag, unnamed.id.hex, sizeof unnamed.id.hex);
+    if (image->name_count == 0)
+        return keep_unnamed(store, &unnamed, err);
+    for (size_t i = 0; i < image->name_count; i++)
+        if (tags_set(store, &(struct tag){ image->names[i], unnamed.id }, err) < 0)
+            return -err->code;
+    int result = tags_remove(store, &unnamed.name, err);
+    return result == -ENOENT ? 0 : result;
+}
+
+/* Names come last, since nothing shows until then and they need next to no space. */
+static int publish(const struct intake *intake, const struct new_image *images, size_t count,
+                   struct error *err) {
+    for (size_t i = 0; i < count; i++)
+        if (publish_layers(intake, &images[i], err) < 0 ||
+            publish_config(intake->store, &images[i], err) < 0)
+            return -err->code;
+    for (size_t i = 0; i < count; i++)
+        if (publish_names(intake->store, &images[i], err) < 0)
+            return -err->code;
+    return 0;
+}
+
+int intake_commit(const struct intake *intake, const struct new_image *images, size_t count,
+                  struct error *err) {
+    if (image_store_lock(intake->store, LOCK_EX, err) < 0)
+        return -err->code;
+    int result = publish(intake, images, count, err);
+    store_collect(intake->home, intake->store);
+    image_store_unlock(intake->store);
+    return result;
+}

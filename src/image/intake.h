@@ -1,0 +1,49 @@
+/* intake.h: adds images to the store. Layers gather in a staging folder, with no lock, and enter
+ * the store together with their images, so a failure or a kill changes nothing. Only helpers link
+ * this.
+ *
+ *     intake_open(), { intake_has_layer() or intake_add_layer() }..., intake_commit(),
+ *     intake_close()
+ *
+ * Children forked after intake_open() may add layers at the same time; they leave by _exit(). */
+#pragma once
+
+#include "image/layer.h"
+
+#define INTAKE_DEFAULT_SIZE_LIMIT (UINT64_C(64) << 30)
+
+struct intake {
+    const struct home *home;
+    int store;
+    struct staging staging; /* the caller may keep files there, but none named like a digest */
+};
+
+/* Calls home_enter(). */
+int intake_open(const struct home *home, struct intake *intake, struct error *err);
+/* Removes all that was not committed. Safe on a zeroed intake, and after a failed intake_open(). */
+void intake_close(struct intake *intake);
+#define AUTO_INTAKE __attribute__((cleanup(intake_close)))
+
+/* 1 if the store or the intake has the layer, which then stays until intake_close(); else 0. */
+int intake_has_layer(const struct intake *intake, const struct digest *diff_id, struct error *err);
+
+struct layer_source {
+    int input; /* a tar archive, plain or compressed, read to its end; a pipe will do */
+    uint64_t size_limit;
+    const struct digest *diff_id; /* expected of the uncompressed bytes, or NULL */
+    const struct digest *blob;    /* expected of the bytes as they come, or NULL */
+};
+/* Unpacks in a confined process. A wrong digest is EBADMSG. For `facts->losses`, see
+ * layer_warn_of_losses(). */
+int intake_add_layer(const struct intake *intake, const struct layer_source *source,
+                     struct layer_facts *facts, struct error *err);
+
+struct new_image {
+    const char *config; /* an OCI image config, whose hash_of() is the image's id */
+    size_t config_size;
+    const struct image_name *names; /* with none, the image is kept as IMAGE_UNNAMED */
+    size_t name_count;
+};
+/* Each layer of each config was added, or found by intake_has_layer(). */
+int intake_commit(const struct intake *intake, const struct new_image *images, size_t count,
+                  struct error *err);
