@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "client/interrupts.h"
+#include "client/shell.h"
 #include "linux/terminal.h"
 
 #include <errno.h>
@@ -16,10 +17,17 @@ static int send_request(struct attachment *attachment, struct error *err) {
     if (request.terminal && request.size.rows == 0)
         request.size = attach_window_size();
     struct client *client = &attachment->client;
-    struct json_writer writer = client_begin_request(client, "exec", &attachment->flow);
-    exec_request_write(&writer, &request);
-    if (client_end_request(client, &writer, err) < 0)
-        return -err->code;
+    if (attachment->script) {
+        struct shell_request script = *attachment->script;
+        script.size = request.size;
+        if (client_start_shell(client, &script, &attachment->flow, err) < 0)
+            return -err->code;
+    } else {
+        struct json_writer writer = client_begin_request(client, "exec", &attachment->flow);
+        exec_request_write(&writer, &request);
+        if (client_end_request(client, &writer, err) < 0)
+            return -err->code;
+    }
     flow_widen(&attachment->flow, EXTRA_CREDIT);
     if (request.timeout_ms && !request.detach)
         attachment->due = clock_now_ms() + (int64_t)request.timeout_ms;
@@ -120,9 +128,11 @@ static int converse(struct attachment *attachment, struct error *err) {
     return MIN(status, 0);
 }
 
-int attach_run(int socket, const struct exec_request *request, enum attach_output output,
-               struct job_result *result, struct error *err) {
+static int attach(int socket, const struct exec_request *request,
+                  const struct shell_request *script, enum attach_output output,
+                  struct job_result *result, struct error *err) {
     struct attachment attachment = { .request = request,
+                                     .script = script,
                                      .result = result,
                                      .reading_input = request->input && !request->detach,
                                      .framed = output == ATTACH_FRAMED };
@@ -143,4 +153,17 @@ int attach_run(int socket, const struct exec_request *request, enum attach_outpu
     }
     client_close(&attachment.client);
     return status;
+}
+
+int attach_run(int socket, const struct exec_request *request, enum attach_output output,
+               struct job_result *result, struct error *err) {
+    return attach(socket, request, NULL, output, result, err);
+}
+
+int attach_shell(int socket, const struct shell_request *request, struct job_result *result,
+                 struct error *err) {
+    const struct exec_request flags = { .input = request->input,
+                                        .terminal = request->terminal,
+                                        .size = request->size };
+    return attach(socket, &flags, request, ATTACH_PLAIN, result, err);
 }

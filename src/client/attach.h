@@ -1,7 +1,7 @@
 /* attach.h: runs one job as if it were the caller's own child. The supervisor is not trusted. */
 #pragma once
 
-#include "protocol/job.h"
+#include "protocol/shell.h"
 
 enum attach_output {
     ATTACH_PLAIN,
@@ -20,3 +20,6 @@ enum attach_output {
  * in `err` is safe to show. ECONNRESET means that the supervisor has gone. */
 int attach_run(int socket, const struct exec_request *request, enum attach_output output,
                struct job_result *result, struct error *err);
+/* The same for a script in a persistent shell. */
+int attach_shell(int socket, const struct shell_request *request, struct job_result *result,
+                 struct error *err);

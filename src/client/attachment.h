@@ -16,6 +16,7 @@ struct attachment {
     struct client client;
     struct flow flow;
     const struct exec_request *request;
+    const struct shell_request *script; /* if set, it is sent, and `request` has only its flags */
     struct job_result *result;
     bool reading_input;
 

@@ -103,6 +103,7 @@ const struct json_field job_result_fields[] = {
     { "exit_code", json_int, offsetof(struct job_result, exit_code), .max = UINT8_MAX },
     { "signal", json_int, offsetof(struct job_result, signal), .max = NSIG - 1 },
     { "duration_ns", json_u64, .offset = offsetof(struct job_result, duration_ns) },
+    { "restarted", json_bool, .offset = offsetof(struct job_result, restarted) },
     { 0 },
 };
 
@@ -117,4 +118,5 @@ void job_result_write(struct json_writer *writer, const struct job_result *resul
     if (result->signal)
         json_put_i64(writer, "signal", result->signal);
     json_put_u64(writer, "duration_ns", result->duration_ns);
+    put_if_set(writer, "restarted", result->restarted);
 }

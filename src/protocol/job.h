@@ -54,6 +54,7 @@ struct job_result {
     int exit_code;     /* as a shell reports it: 128 plus the signal, if one ended it */
     int signal;
     uint64_t duration_ns;
+    bool restarted; /* its shell ended, during the script or before it */
 };
 
 extern const struct json_field job_settings_fields[], window_size_fields[], exec_request_fields[],

@@ -16,6 +16,7 @@ static const struct {
     { "kill", serve_kill },
     { "logs", serve_logs },
     { "record", serve_record },
+    { "shell", serve_shell },
     { "wait", serve_wait },
     // clang-format on
 };

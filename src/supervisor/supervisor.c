@@ -7,6 +7,7 @@
 #include "supervisor/connection.h"
 #include "supervisor/job.h"
 #include "supervisor/oom.h"
+#include "supervisor/shell.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -46,6 +47,7 @@ static bool is_order(const struct signalfd_siginfo *info) {
 static void obey_signal(struct supervisor *supervisor, int signal) {
     if (signal == SIGTERM) {
         supervisor->stopping = true;
+        shells_stop(supervisor);
         signal_everything(supervisor, SIGTERM);
         signal_everything(supervisor, SIGCONT);
         return;

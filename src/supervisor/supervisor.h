@@ -29,6 +29,7 @@ struct supervisor {
     struct connection *owner; /* NULL once it has gone */
     struct children children;
     TAILQ_HEAD(, job) jobs;
+    struct shell *shells;
     uint32_t last_job;
     int large_pipes;
     struct channel *recorder; /* gets a copy of the main job's output, or NULL */

@@ -18,6 +18,7 @@ static const struct verb {
     { "run", "run a command in a new sandbox", cmd_run },
     { "up", "start an idle sandbox and print its name", cmd_up },
     { "exec", "run a command in a running sandbox", cmd_exec },
+    { "sh", "run a script in a sandbox's persistent shell", cmd_sh },
     { "input", "send input to a running job", cmd_input },
     { "patch", "apply a unified diff in a sandbox", cmd_patch },
     { "cp", "copy files to or from a sandbox", cmd_cp },

@@ -1,0 +1,122 @@
+/* shell.h: a bash that runs one script after another, each as a job. It is steered through FIFOs in
+ * a folder of its own, which it opens by name for each use, so no script can take them from it. All
+ * that it reports is hostile. docs/shell.md has the design. */
+#pragma once
+
+#include "protocol/shell.h"
+#include "supervisor/job.h"
+#include "supervisor/settings.h"
+
+enum { SHELLS_MAX = 64, SHELL_QUEUE_MAX = 1024, SHELL_STATE_MAX = 16 << 20 };
+/* Its trap makes the shell leave the script. The same number in every libc. */
+enum { SHELL_LEAVE_SIGNAL = 62 };
+
+/* A request that waits for its turn. */
+struct shell_call {
+    TAILQ_ENTRY(shell_call) entry;
+    struct shell *shell;
+    struct channel *channel;
+    struct shell_request request; /* without the script and the settings */
+    struct buffer script;         /* after the commands that apply the settings */
+    struct buffer input;
+    bool input_ended;
+    int64_t arrived_ms;
+    struct timer timeout;
+};
+
+enum shell_phase {
+    SHELL_ABSENT,
+    SHELL_STARTING,
+    SHELL_IDLE,
+    SHELL_RUNNING,
+    SHELL_SETTLING, /* the status is in, and the state is on its way */
+    SHELL_DYING,
+};
+
+/* What the shell last said of itself. The strings are in `text`, and NULL before the first time. */
+struct shell_state {
+    char *text;
+    const char *folder, *definitions, *traps, *debug_trap;
+};
+
+struct shell_pipes {
+    char path[48];
+    int folder, commands;
+    struct watch events, state, script;
+    struct buffer event_text, state_text, script_text;
+};
+
+struct shell {
+    struct shell *next;
+    struct supervisor *supervisor;
+    struct arena arena;
+    const char *name;
+    struct resolved_settings settings;
+    uid_t uid;
+    gid_t gid;
+    TAILQ_HEAD(, shell_call) calls;
+    size_t waiting;
+
+    enum shell_phase phase;
+    struct child_watch process, holder; /* a pid of 0 when there is none */
+    struct shell_pipes pipes;
+    struct timer watchdog, reminder;
+    bool uses_own_bash, has_started, repaired;
+    bool restart_untold;
+
+    struct job *job;
+    int stop_signal; /* why the script was told to leave, or 0 */
+    struct shell_state state;
+    bool errexit, xtrace; /* both are off between scripts */
+    int last_status;
+};
+
+/* shell.c: the process. */
+/* Finds the shell, or makes one that has no process yet. NULL on failure. */
+struct shell *shell_get(struct supervisor *supervisor, const char *name, const char *user,
+                        int *exit_code, struct error *err);
+/* Starts the process or the first call, if it is time to. This may free the shell. */
+void shell_advance(struct shell *shell);
+/* Takes one line of its events. */
+void shell_hear(struct shell *shell, const char *line);
+void shell_kill(struct shell *shell);
+/* Ends them all, since an interactive bash ignores SIGTERM. */
+void shells_stop(struct supervisor *supervisor);
+
+/* request_shell.c: the queue. */
+void shell_call_free(struct shell_call *call);
+void shell_call_fail(struct shell_call *call, const struct error *err, int exit_code);
+
+/* shell_job.c: a call as a job. */
+/* On success the call has become `shell->job`. ESTALE means that the process is of no more use. */
+int shell_job_start(struct shell *shell, struct shell_call *call, struct error *err);
+void shell_job_end(struct shell *shell, int wait_status);
+void shell_release_holder(struct shell *shell);
+
+/* shell_pipes.c: the FIFOs. */
+int shell_pipes_open(struct shell *shell, struct error *err);
+void shell_pipes_close(struct shell *shell);
+/* Replaces the FIFO of this name, and returns our end. */
+int shell_pipes_make(struct shell *shell, const char *name, int access, struct error *err);
+/* Takes over the text, and offers it as the script. */
+int shell_pipes_offer(struct shell *shell, struct buffer *script, struct error *err);
+void shell_pipes_withdraw(struct shell *shell);
+/* A shell that does not take the commands is killed. */
+void shell_pipes_send(struct shell *shell, const struct buffer *commands);
+/* Reads the state that has been written. Returns false if there is no whole one. */
+bool shell_pipes_take_state(struct shell *shell);
+
+/* shell_text.c: all that is said to bash. Each appends to `out`. */
+#define SHELL_EVENT_ENDED "/dev/null/ended:" /* then STATUS:FLAGS: */
+#define SHELL_EVENT_READY "/dev/null/ready:"
+void shell_text_greeting(struct buffer *out);
+void shell_text_first_script(const struct shell *shell, struct buffer *out);
+int shell_text_settings(const struct shell_request *request, struct buffer *out, struct error *err);
+/* What goes before a script, on its first line. */
+void shell_text_preamble(const struct shell *shell, const char *script, struct buffer *out);
+/* Runs the offered script with these redirections, then reports the status. */
+void shell_text_run(const struct shell *shell, const char *streams, struct buffer *out);
+/* Follows that, and reports the state. */
+void shell_text_settle(const struct shell *shell, struct buffer *out);
+/* Takes back the builtins that reporting needs, and reports the state again. */
+void shell_text_repair(const struct shell *shell, struct buffer *out);

@@ -1,0 +1,188 @@
+#include "supervisor/shell.h"
+
+#include "base/file.h"
+#include "base/scope.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { READ_SIZE = 16 << 10, EVENT_SIZE_MAX = 4096 };
+
+static ssize_t read_into(int fd, struct buffer *text) {
+    char bytes[READ_SIZE];
+    ssize_t got = read(fd, bytes, sizeof bytes);
+    if (got > 0)
+        buffer_append(text, bytes, (size_t)got);
+    return got;
+}
+
+static void on_events(void *context, uint32_t events) {
+    (void)events;
+    struct shell *shell = context;
+    struct buffer *text = &shell->pipes.event_text;
+    read_into(shell->pipes.events.fd, text);
+    for (char *end; text->size > 0 && (end = memchr(text->data, '\n', text->size));) {
+        *end = '\0';
+        shell_hear(shell, text->data);
+        buffer_consume(text, (size_t)(end + 1 - text->data));
+    }
+    if (text->size > EVENT_SIZE_MAX)
+        buffer_free(text);
+    shell_advance(shell);
+}
+
+/* Past the limit it is read and dropped, so that the shell goes on. */
+static bool read_state(struct shell_pipes *pipes) {
+    AUTO_BUFFER struct buffer dropped = { 0 };
+    bool fits = pipes->state_text.size <= SHELL_STATE_MAX;
+    return read_into(pipes->state.fd, fits ? &pipes->state_text : &dropped) == READ_SIZE && fits;
+}
+
+static void on_state(void *context, uint32_t events) {
+    (void)events;
+    read_state(&((struct shell *)context)->pipes);
+}
+
+static void chomp(char *text) {
+    size_t size = strlen(text);
+    if (size > 0 && text[size - 1] == '\n')
+        text[size - 1] = '\0';
+}
+
+bool shell_pipes_take_state(struct shell *shell) {
+    struct buffer *text = &shell->pipes.state_text;
+    while (read_state(&shell->pipes)) {
+    }
+    bool too_large = text->size > SHELL_STATE_MAX;
+    char *parts[5] = { buffer_text(text) }, *end = parts[0] + text->size;
+    size_t count = 0;
+    for (char *nul; count < 4 && (nul = memchr(parts[count], 0, (size_t)(end - parts[count])));)
+        parts[++count] = nul + 1;
+    if (count == 4) {
+        chomp(parts[0]);
+        chomp(parts[3]);
+        /* The DEBUG trap that unwinds a script is not the user's. */
+        bool ours = strstr(parts[3], "case ${BASH_SOURCE-} in ?*) \\builtin return");
+        free(shell->state.text);
+        shell->state = (struct shell_state){ memory_give(&text->allocation), parts[0], parts[1],
+                                             parts[2], ours ? "" : parts[3] };
+    }
+    buffer_free(text);
+    return count == 4 || too_large;
+}
+
+/* The FIFO holds one page, so it has room only when it is empty. Once it is empty with nothing left
+ * to write, bash has it open, and closing our end is the end of the script. */
+static void on_script_room(void *context, uint32_t events) {
+    (void)events;
+    struct shell *shell = context;
+    struct buffer *text = &shell->pipes.script_text;
+    if (text->size == 0) {
+        shell_pipes_withdraw(shell);
+        return;
+    }
+    ssize_t written = write(shell->pipes.script.fd, text->data, text->size);
+    if (written > 0)
+        buffer_consume(text, (size_t)written);
+}
+
+void shell_pipes_withdraw(struct shell *shell) {
+    loop_drop(&shell->supervisor->loop, &shell->pipes.script);
+    buffer_free(&shell->pipes.script_text);
+    shell_release_holder(shell);
+}
+
+static int open_fifo(const struct shell_pipes *pipes, const char *name, int access) {
+    return openat(pipes->folder, name, access | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+}
+
+int shell_pipes_offer(struct shell *shell, struct buffer *script, struct error *err) {
+    struct shell_pipes *pipes = &shell->pipes;
+    pipes->script.fd = open_fifo(pipes, "script", O_RDWR);
+    if (pipes->script.fd < 0 || fcntl(pipes->script.fd, F_SETPIPE_SZ, 1) < 0 ||
+        loop_watch(&shell->supervisor->loop, &pipes->script, EPOLLOUT) < 0) {
+        error_errno(err, "open %s/script", pipes->path);
+        shell_pipes_withdraw(shell);
+        return -err->code;
+    }
+    pipes->script_text = *script;
+    *script = (struct buffer){ 0 };
+    on_script_room(shell, EPOLLOUT);
+    return 0;
+}
+
+void shell_pipes_send(struct shell *shell, const struct buffer *commands) {
+    if (write(shell->pipes.commands, commands->data, commands->size) != (ssize_t)commands->size)
+        shell_kill(shell);
+}
+
+int shell_pipes_make(struct shell *shell, const char *name, int access, struct error *err) {
+    const struct shell_pipes *pipes = &shell->pipes;
+    unlinkat(pipes->folder, name, 0);
+    AUTO_FD int fd = mkfifoat(pipes->folder, name, 0600) < 0 ? -1 : open_fifo(pipes, name, access);
+    if (fd < 0 || (shell->settings.switches_user && fchown(fd, shell->uid, (gid_t)-1) < 0))
+        return error_errno(err, "create %s/%s", pipes->path, name);
+    return fd_give(&fd);
+}
+
+/* /dev comes first: it is in memory, no user fills or cleans it, and no snapshot has it. */
+static int make_folder(struct shell_pipes *pipes, struct error *err) {
+    static const char *const places[] = { "/dev", "/dev/shm", "/tmp" };
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        snprintf(pipes->path, sizeof pipes->path, "%s/.shell-XXXXXX", places[i]);
+        if (!mkdtemp(pipes->path))
+            continue;
+        pipes->folder = open(pipes->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (pipes->folder < 0 || fchmod(pipes->folder, 0711) < 0)
+            return error_errno(err, "open %s", pipes->path);
+        return 0;
+    }
+    pipes->path[0] = '\0';
+    return error_errno(err, "create the shell's folder in /dev, /dev/shm or /tmp");
+}
+
+int shell_pipes_open(struct shell *shell, struct error *err) {
+    struct shell_pipes *pipes = &shell->pipes;
+    *pipes = (struct shell_pipes){ .folder = -1,
+                                   .commands = -1,
+                                   .events = { -1, on_events, .context = shell },
+                                   .state = { -1, on_state, .context = shell },
+                                   .script = { -1, on_script_room, .context = shell } };
+    if (make_folder(pipes, err) < 0)
+        return -err->code;
+    const struct {
+        const char *name;
+        int *fd;
+    } fifos[] = { { "commands", &pipes->commands },
+                  { "events", &pipes->events.fd },
+                  { "state", &pipes->state.fd },
+                  { "script", &pipes->script.fd } };
+    for (size_t i = 0; i < COUNT_OF(fifos); i++) {
+        int fd = shell_pipes_make(shell, fifos[i].name, O_RDWR, err);
+        if (fd < 0)
+            return fd;
+        *fifos[i].fd = fd;
+    }
+    drop_fd(&pipes->script.fd);
+    struct loop *loop = &shell->supervisor->loop;
+    if (loop_watch(loop, &pipes->events, EPOLLIN) < 0 ||
+        loop_watch(loop, &pipes->state, EPOLLIN) < 0)
+        return error_errno(err, "watch the shell");
+    return 0;
+}
+
+void shell_pipes_close(struct shell *shell) {
+    static const char *const names[] = { "commands", "events", "state", "script", "out", "err" };
+    struct shell_pipes *pipes = &shell->pipes;
+    shell_pipes_withdraw(shell);
+    loop_drop(&shell->supervisor->loop, &pipes->events);
+    loop_drop(&shell->supervisor->loop, &pipes->state);
+    buffer_free(&pipes->event_text);
+    buffer_free(&pipes->state_text);
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        unlinkat(pipes->folder, names[i], 0);
+    rmdir(pipes->path);
+    drop_fd(&pipes->commands);
+    drop_fd(&pipes->folder);
+}
