@@ -164,6 +164,7 @@ int attach_shell(int socket, const struct shell_request *request, struct job_res
                  struct error *err) {
     const struct exec_request flags = { .input = request->input,
                                         .terminal = request->terminal,
-                                        .size = request->size };
+                                        .size = request->size,
+                                        .timeout_ms = request->timeout_ms };
     return attach(socket, &flags, request, ATTACH_PLAIN, result, err);
 }

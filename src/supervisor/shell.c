@@ -118,6 +118,7 @@ static int start_process(struct shell *shell, struct error *err) {
     shell->process = (struct child_watch){ pid, on_process_end, .context = shell };
     children_watch(&shell->supervisor->children, &shell->process);
     enter(shell, SHELL_STARTING);
+    shell->preamble_pending = false;
     shell_text_greeting(&commands);
     shell_text_run(shell, "</dev/null", &commands);
     shell_text_settle(shell, &commands);
@@ -142,8 +143,10 @@ static void on_ended(struct shell *shell, const char *report) {
     int status = (int)(strtoul(report, &flags, 10) & UINT8_MAX);
     flags += *flags == ':';
     size_t size = strcspn(flags, ":");
-    shell->errexit = memchr(flags, 'e', size);
-    shell->xtrace = memchr(flags, 'x', size);
+    if (!shell->preamble_pending) {
+        shell->errexit = memchr(flags, 'e', size);
+        shell->xtrace = memchr(flags, 'x', size);
+    }
     if (shell->phase == SHELL_RUNNING)
         end_script(shell, status);
 }
@@ -173,6 +176,8 @@ void shell_hear(struct shell *shell, const char *line) {
         on_ended(shell, ended + strlen(SHELL_EVENT_ENDED));
     else if (strstr(line, SHELL_EVENT_READY))
         on_ready(shell);
+    else if (strstr(line, SHELL_EVENT_BEGUN))
+        shell->preamble_pending = false;
 }
 
 static void shell_free(struct shell *shell) {
@@ -181,6 +186,7 @@ static void shell_free(struct shell *shell) {
         place = &(*place)->next;
     *place = shell->next;
     forget_state(shell);
+    free(shell->debug_trap);
     arena_free(&shell->arena);
     free(shell);
 }

@@ -36,7 +36,7 @@ enum shell_phase {
 /* What the shell last said of itself. The strings are in `text`, and NULL before the first time. */
 struct shell_state {
     char *text;
-    const char *folder, *definitions, *traps, *debug_trap;
+    const char *folder, *definitions, *traps;
 };
 
 struct shell_pipes {
@@ -67,7 +67,11 @@ struct shell {
     struct job *job;
     int stop_signal; /* why the script was told to leave, or 0 */
     struct shell_state state;
-    bool errexit, xtrace; /* both are off between scripts */
+    /* These three are off between scripts, and each script's preamble puts them back. A syntax
+     * error on the first line keeps that from running. */
+    bool errexit, xtrace;
+    char *debug_trap;
+    bool preamble_pending;
     int last_status;
 };
 
@@ -107,13 +111,14 @@ void shell_pipes_send(struct shell *shell, const struct buffer *commands);
 bool shell_pipes_take_state(struct shell *shell);
 
 /* shell_text.c: all that is said to bash. Each appends to `out`. */
+#define SHELL_EVENT_BEGUN "/dev/null/begun:"
 #define SHELL_EVENT_ENDED "/dev/null/ended:" /* then STATUS:FLAGS: */
 #define SHELL_EVENT_READY "/dev/null/ready:"
 void shell_text_greeting(struct buffer *out);
 void shell_text_first_script(const struct shell *shell, struct buffer *out);
 int shell_text_settings(const struct shell_request *request, struct buffer *out, struct error *err);
 /* What goes before a script, on its first line. */
-void shell_text_preamble(const struct shell *shell, const char *script, struct buffer *out);
+void shell_text_preamble(struct shell *shell, const char *script, struct buffer *out);
 /* Runs the offered script with these redirections, then reports the status. */
 void shell_text_run(const struct shell *shell, const char *streams, struct buffer *out);
 /* Follows that, and reports the state. */

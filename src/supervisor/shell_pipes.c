@@ -50,6 +50,14 @@ static void chomp(char *text) {
         text[size - 1] = '\0';
 }
 
+static void keep_debug_trap(struct shell *shell, char *listing) {
+    chomp(listing);
+    /* The one that unwinds a script is not the user's. */
+    bool ours = strstr(listing, "case ${BASH_SOURCE-} in ?*) \\builtin return");
+    free(shell->debug_trap);
+    shell->debug_trap = ours ? NULL : xstrdup(listing);
+}
+
 bool shell_pipes_take_state(struct shell *shell) {
     struct buffer *text = &shell->pipes.state_text;
     while (read_state(&shell->pipes)) {
@@ -60,13 +68,12 @@ bool shell_pipes_take_state(struct shell *shell) {
     for (char *nul; count < 4 && (nul = memchr(parts[count], 0, (size_t)(end - parts[count])));)
         parts[++count] = nul + 1;
     if (count == 4) {
-        chomp(parts[0]);
-        chomp(parts[3]);
-        /* The DEBUG trap that unwinds a script is not the user's. */
-        bool ours = strstr(parts[3], "case ${BASH_SOURCE-} in ?*) \\builtin return");
+        chomp(parts[1]);
+        if (!shell->preamble_pending)
+            keep_debug_trap(shell, parts[0]);
         free(shell->state.text);
-        shell->state = (struct shell_state){ memory_give(&text->allocation), parts[0], parts[1],
-                                             parts[2], ours ? "" : parts[3] };
+        shell->state =
+            (struct shell_state){ memory_give(&text->allocation), parts[1], parts[2], parts[3] };
     }
     buffer_free(text);
     return count == 4 || too_large;

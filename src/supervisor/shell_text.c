@@ -50,12 +50,13 @@ static bool lists_trap(const struct shell *shell, const char *name) {
     return false;
 }
 
-/* The four strings of a shell_state. */
+/* The DEBUG trap, which has to go before it prints among them, and the strings of a shell_state. */
 static void report_state(const struct shell *shell, const char *definitions, struct buffer *out) {
     buffer_format(out,
-                  "{ " B "pwd; " B "printf '\\0'; %s; " B "printf '\\0'; " B "trap; " B
-                  "printf '\\0'; " B "trap -p DEBUG; " B "printf '\\0'; } >>%s/state",
-                  definitions, shell->pipes.path);
+                  B "trap -p DEBUG >>%s/state; " B "trap - DEBUG; { " B "printf '\\0'; " B "pwd; " B
+                    "printf '\\0'; %s; " B "printf '\\0'; " B "trap; " B
+                    "printf '\\0'; } >>%s/state",
+                  shell->pipes.path, definitions, shell->pipes.path);
 }
 
 /* Where `set -e` ends the shell in spite of the ERR trap, the next one gets all of its state. */
@@ -65,9 +66,9 @@ static void set_exit_trap(const struct shell *shell, struct buffer *out) {
     report_state(shell,
                  "case $-:${BASH_COMMAND-} in *:exit*) " B "export -p;; *e*:*) " B "shopt -p; " B
                  "declare -p; " B "declare -f; " B "alias -p; " B "umask -p; " B "trap; " B
-                 "set +o;; *) " B "export -p;; esac",
+                 "set +e; " B "set +o; " B "printf 'set -e\\n';; *) " B "export -p;; esac",
                  &action);
-    buffer_append_text(&action, " || ((1)); } 2>/dev/null");
+    buffer_append_text(&action, " || ((1)); } &>/dev/null");
     set_trap(out, buffer_text(&action), "EXIT");
 }
 
@@ -91,7 +92,7 @@ static void report_event(const struct shell *shell, const char *event, struct bu
 void shell_text_settle(const struct shell *shell, struct buffer *out) {
     buffer_append_text(out, B "enable " NEEDED_BUILTINS "; " B "set +etx; ");
     report_state(shell, B "export -p", out);
-    buffer_append_text(out, " || " B "exit 125; " B "trap - DEBUG\n");
+    buffer_append_text(out, " || " B "exit 125\n");
     report_event(shell, SHELL_EVENT_READY, out);
     buffer_append_text(out, "\n");
 }
@@ -172,13 +173,16 @@ int shell_text_settings(const struct shell_request *request, struct buffer *out,
     return 0;
 }
 
-void shell_text_preamble(const struct shell *shell, const char *script, struct buffer *out) {
+void shell_text_preamble(struct shell *shell, const char *script, struct buffer *out) {
     /* Setting $? takes a process, so it is done only for a script that may look. */
     bool sets_status = shell->last_status != 0 && strstr(script, "$?");
-    const char *debug_trap = shell->state.debug_trap ?: "";
+    const char *debug_trap = shell->debug_trap ?: "";
     if (!shell->errexit && !shell->xtrace && !sets_status && !*debug_trap)
         return;
-    buffer_format(out, "{ " B "set %ce %cx; ", shell->errexit ? '-' : '+',
+    shell->preamble_pending = true;
+    buffer_append_text(out, "{ ");
+    report_event(shell, SHELL_EVENT_BEGUN, out);
+    buffer_format(out, "; " B "set %ce %cx; ", shell->errexit ? '-' : '+',
                   shell->xtrace ? '-' : '+');
     if (sets_status)
         buffer_format(out, "(" B "exit %d) && ((1)); ", shell->last_status);

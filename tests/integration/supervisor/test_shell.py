@@ -152,6 +152,10 @@ def test_nothing_of_ours_shows(sh):
     sh.expect("echo a; false", "a\n", 1, "++ echo a\n++ false\n")
     sh("set +x; trap 'echo \"[$BASH_COMMAND]\"' DEBUG")
     sh.expect("true", "[true]\n")
+    assert sh('echo "open').returncode == 2
+    sh.expect("true", "[true]\n")
+    assert sh("cd /tmp; exit").stdout == "[cd /tmp]\n[exit]\n"
+    sh.expect("pwd", "/tmp\n")
 
 
 def test_a_timeout_ends_only_what_the_script_started(sh):
