@@ -1,4 +1,4 @@
-"""Timeouts end all that a command started and nothing else, and the supervisor outlives its jobs."""
+"""Timeouts end all that a command started and nothing else. The supervisor outlives its jobs."""
 
 import pytest
 

@@ -123,7 +123,8 @@ def test_a_poll_still_waits_after_a_stop(python_box):
     job = python_box.start(python(code), "-i")
     python_box.reaches(job, "waiting")
     for signal, state in (("STOP", "running"), ("CONT", "waiting")):
-        python_box.sandbar.exec(python_box.name, "sh", "-c", f"kill -{signal} {python_box.log(job)}")
+        python_box.sandbar.exec(python_box.name, "sh", "-c",
+                                f"kill -{signal} {python_box.log(job)}")
         python_box.reaches(job, state)
 
 
@@ -190,7 +191,8 @@ def test_piped_commands_end_a_shell_that_starts_late(box):
 def test_an_interactive_shell_is_resized_and_interrupted(box):
     job = box.start("exec bash --norc", "-it")
     box.reaches(job, "waiting")
-    box.send(job, "stty size; sh -c 'echo $((6 * 7))up; exec sleep 500'", flags=["--size", "50x132"])
+    box.send(job, "stty size; sh -c 'echo $((6 * 7))up; exec sleep 500'",
+             flags=["--size", "50x132"])
     box.prints(job, "42up")
     assert "50 132" in box.log(job) and box.states()[job] == "running"
     box.send(job, flags=["--interrupt"])
