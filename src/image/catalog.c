@@ -1,126 +1,231 @@
 #include "image/catalog.h"
 
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/log.h"
+#include "base/moment.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "image/collect.h"
+#include "image/layer_sizes.h"
 #include "image/staging.h"
-#include "json/decode.h"
 
 #include <sys/file.h>
 
-enum { LAYER_FACTS_SIZE_MAX = 1 << 16 };
-
-static int add_layer_size(int store, const struct digest *layer, uint64_t *total,
-                          struct error *err) {
-    static const struct json_field fields[] = { { "size", json_u64, .required = true }, { 0 } };
-    AUTO_ARENA struct arena arena = { 0 };
-    const char *path = arena_format(&arena, STORE_LAYERS "/%s/" LAYER_FACTS, layer->hex);
-    const struct json *facts;
-    uint64_t size = 0;
-    if (json_parse_file(store, path, LAYER_FACTS_SIZE_MAX, &arena, &facts, err) < 0 ||
-        json_decode(facts, fields, &size, &arena, err) < 0)
-        return -err->code;
-    *total += size;
-    return 0;
-}
-
-static int fill_entry(int store, struct arena *arena, struct catalog_entry *entry,
-                      struct error *err) {
-    struct image_description description;
-    if (store_describe(store, &entry->tag.id, arena, &description, err) < 0)
-        return -err->code;
-    entry->created = description.created;
-    FOR_EACH(layer, description.layers)
-        if (add_layer_size(store, layer, &entry->size, err) < 0)
-            return -err->code;
-    return 0;
+static int by_id(const void *left, const void *right) {
+    const struct catalog_image *a = left, *b = right;
+    return strcmp(a->id.hex, b->id.hex);
 }
 
 static int newest_first(const void *left, const void *right) {
-    const struct catalog_entry *a = left, *b = right;
-    return strcmp(b->created ?: "", a->created ?: "")
-               ?: strcmp(a->tag.name.repository, b->tag.name.repository)
-               ?: strcmp(a->tag.name.tag, b->tag.name.tag);
+    const struct catalog_image *a = left, *b = right;
+    return (a->created < b->created) - (a->created > b->created) ?: by_id(a, b);
+}
+
+static int by_name(const void *left, const void *right) {
+    const struct tag *a = left, *b = right;
+    return strcmp(a->name.repository, b->name.repository) ?: strcmp(a->name.tag, b->name.tag);
+}
+
+static struct catalog_image *look_up(const struct catalog *sorted, const struct digest *id) {
+    struct catalog_image key = { .id = *id };
+    return sorted->count ? bsearch(&key, sorted->items, sorted->count, sizeof key, by_id) : NULL;
+}
+
+/* Fills in what keeps each image of a catalog that is sorted by id. */
+static int find_keepers(const struct home *home, int store, struct arena *arena,
+                        const struct catalog *catalog, struct error *err) {
+    struct tags tags;
+    struct holds holds;
+    if (tags_list(store, arena, &tags, err) < 0 || holds_list(home, arena, &holds, err) < 0)
+        return -err->code;
+    if (tags.count)
+        qsort(tags.items, tags.count, sizeof *tags.items, by_name);
+    FOR_EACH(tag, tags) {
+        struct catalog_image *image = look_up(catalog, &tag->id);
+        if (image && text_equal(tag->name.repository, IMAGE_UNNAMED))
+            image->kept = true;
+        else if (image)
+            *LIST_ADD(arena, image->names) = *tag;
+    }
+    FOR_EACH(hold, holds) {
+        struct catalog_image *image = look_up(catalog, &hold->id);
+        if (image)
+            image->holder = hold->sandbox;
+    }
+    struct digest base = { 0 };
+    int result = store_read_link(store, STORE_BASE_LINK, &base, err);
+    if (result < 0 && result != -ENOENT)
+        return result;
+    FOR_EACH(image, *catalog)
+        image->built_in = digest_equal(&image->id, &base);
+    return 0;
+}
+
+static int read_config(int store, struct arena *arena, struct catalog_image *image,
+                       struct error *err) {
+    const char *path = arena_format(arena, STORE_CONFIGS "/%s", image->id.hex);
+    if (store_describe(store, &image->id, arena, &image->description, err) < 0 ||
+        json_parse_file(store, path, IMAGE_CONFIG_SIZE_MAX, arena, &image->document, err) < 0)
+        return -err->code;
+    const char *created = image->description.created;
+    if (!created || moment_parse(created, clock_wall_ns(), &image->created, err) < 0)
+        image->created = 0;
+    FOR_EACH(layer, image->description.layers) {
+        struct layer_sizes sizes;
+        if (layer_sizes_read(store, layer, &sizes, err) < 0)
+            return error_wrap(err, "image %.*s", DIGEST_SHORT_DIGITS, image->id.hex);
+        *LIST_ADD(arena, image->layer_sizes) = sizes.files;
+        image->size += sizes.files;
+    }
+    return 0;
+}
+
+struct reading {
+    struct arena *arena;
+    struct catalog *catalog;
+};
+
+static int add_image(int dir, const char *name, unsigned char type, void *context,
+                     struct error *err) {
+    (void)dir, (void)type, (void)err;
+    struct reading *reading = context;
+    struct digest id;
+    if (digest_parse(name, &id))
+        LIST_ADD(reading->arena, *reading->catalog)->id = id;
+    return 0;
+}
+
+int catalog_read(const struct home *home, int store, struct arena *arena, struct catalog *out,
+                 struct error *err) {
+    *out = (struct catalog){ 0 };
+    AUTO_FD int configs = store_open_folder(store, STORE_CONFIGS, err);
+    if (configs < 0 ||
+        directory_visit(configs, add_image, &(struct reading){ arena, out }, err) < 0)
+        return -err->code;
+    if (out->count == 0)
+        return 0;
+    qsort(out->items, out->count, sizeof *out->items, by_id);
+    if (find_keepers(home, store, arena, out, err) < 0)
+        return -err->code;
+    FOR_EACH(image, *out)
+        if (read_config(store, arena, image, err) < 0)
+            log_warning("%s", err->text);
+    qsort(out->items, out->count, sizeof *out->items, newest_first);
+    return 0;
 }
 
 int catalog_list(const struct home *home, struct arena *arena, struct catalog *out,
                  struct error *err) {
-    *out = (struct catalog){ 0 };
     AUTO_FD int store = image_store_open(home, err);
-    struct tags tags;
+    if (store < 0 || image_store_lock(store, LOCK_SH, err) < 0)
+        return -err->code;
+    return catalog_read(home, store, arena, out, err);
+}
+
+bool catalog_is_shown(const struct catalog_image *image) {
+    return image->names.count || (!image->built_in && (image->kept || image->holder));
+}
+
+static bool names_base(const char *reference, struct image_name *name) {
+    struct error ignored;
+    return image_name_parse(reference, name, &ignored) == 0 && image_name_is_base(name);
+}
+
+int catalog_find(const struct home *home, int store, int operation, const char *reference,
+                 struct tag *out, struct error *err) {
+    if (!names_base(reference, &out->name))
+        return tags_find(store, reference, out, err);
+    image_store_unlock(store);
+    struct image base;
+    if (home_enter(home, err) < 0 || image_resolve(home, IMAGE_BASE, &base, err) < 0)
+        return -err->code;
+    digest_parse(base.id, &out->id);
+    image_close(&base);
+    return image_store_lock(store, operation, err);
+}
+
+int catalog_get(const struct home *home, const char *reference, struct arena *arena,
+                struct catalog_image *out, struct error *err) {
+    AUTO_FD int store = image_store_open(home, err);
+    struct tag found;
     if (store < 0 || image_store_lock(store, LOCK_SH, err) < 0 ||
-        tags_list(store, arena, &tags, err) < 0)
+        catalog_find(home, store, LOCK_SH, reference, &found, err) < 0)
         return -err->code;
-    FOR_EACH(tag, tags) {
-        struct catalog_entry *entry = LIST_ADD(arena, *out);
-        entry->tag = *tag;
-        if (fill_entry(store, arena, entry, err) < 0)
-            return error_wrap(err, "%s:%s", tag->name.repository, tag->name.tag);
-    }
-    if (out->count)
-        qsort(out->items, out->count, sizeof *out->items, newest_first);
+    *out = (struct catalog_image){ .id = found.id };
+    return find_keepers(home, store, arena, &(struct catalog){ out, 1 }, err)
+               ?: read_config(store, arena, out, err);
+}
+
+int catalog_tag(const struct home *home, const char *reference, const char *name,
+                struct error *err) {
+    struct tag tag, source;
+    if (image_name_parse(name, &tag.name, err) < 0)
+        return -err->code;
+    if (image_name_is_base(&tag.name))
+        return error_set(err, EPERM, "the name " IMAGE_BASE " belongs to the built-in image");
+    AUTO_FD int store = image_store_open(home, err);
+    if (store < 0 || image_store_lock(store, LOCK_EX, err) < 0 ||
+        catalog_find(home, store, LOCK_EX, reference, &source, err) < 0)
+        return -err->code;
+    tag.id = source.id;
+    return tags_set(store, &tag, err);
+}
+
+int catalog_release(int store, const struct catalog_image *image, struct removal *removal,
+                    struct error *err) {
+    removal->id = image->id;
+    bool is_last = removal->untagged.count == image->names.count;
+    if (is_last && tags_forget(store, &image->id, err) < 0)
+        return -err->code;
+    FOR_EACH(tag, removal->untagged)
+        if (tags_remove(store, &tag->name, err) < 0)
+            return -err->code;
+    removal->deleted = is_last && !image->holder && !image->built_in;
     return 0;
 }
 
-static int find_holder(const struct home *home, const struct digest *id, struct arena *arena,
-                       const char **sandbox, struct error *err) {
-    struct holds holds;
-    if (holds_list(home, arena, &holds, err) < 0)
-        return -err->code;
-    FOR_EACH(hold, holds)
-        if (digest_equal(&hold->id, id))
-            *sandbox = hold->sandbox;
-    return 0;
+static bool spans_repositories(struct tags sorted) {
+    return sorted.count > 1 && !text_equal(sorted.items[0].name.repository,
+                                           sorted.items[sorted.count - 1].name.repository);
 }
 
-static int find_names(int store, const struct digest *id, struct arena *arena, struct tags *names,
-                      struct error *err) {
-    struct tags all;
-    if (tags_list(store, arena, &all, err) < 0)
-        return -err->code;
-    FOR_EACH(tag, all)
-        if (digest_equal(&tag->id, id))
-            *LIST_ADD(arena, *names) = *tag;
-    return 0;
+static int refuse_base(struct error *err) {
+    return error_set(err, EPERM, "image " IMAGE_BASE " is built in and cannot be removed");
 }
 
 static int untag(const struct home *home, int store, const char *reference, bool force,
                  struct arena *arena, struct removal *out, struct error *err) {
     struct tag found;
-    struct tags names = { 0 };
-    const char *holder = NULL;
-    if (tags_find(store, reference, &found, err) < 0 ||
-        find_names(store, &found.id, arena, &names, err) < 0 ||
-        find_holder(home, &found.id, arena, &holder, err) < 0)
+    if (tags_find(store, reference, &found, err) < 0)
         return -err->code;
-    out->id = found.id;
+    struct catalog_image image = { .id = found.id };
+    if (find_keepers(home, store, arena, &(struct catalog){ &image, 1 }, err) < 0)
+        return -err->code;
     if (*found.name.repository)
         *LIST_ADD(arena, out->untagged) = found;
     else
-        out->untagged = names;
+        out->untagged = image.names;
 
-    bool last_name = out->untagged.count == names.count;
-    if (!force && last_name && holder)
-        return error_set(err, EBUSY,
-                         "image %s is in use by the sandbox %s; remove that first, or use --force "
-                         "to remove only the name",
-                         reference, holder);
-    if (!force && out->untagged.count > 1)
+    bool in_use = image.holder && !image.built_in && out->untagged.count == image.names.count;
+    if (image.built_in && !image.names.count)
+        return refuse_base(err);
+    if (in_use && (!force || !image.names.count))
+        return error_set(err, EBUSY, "image %s is in use by the sandbox %s; remove that first%s",
+                         reference, image.holder,
+                         image.names.count ? ", or use --force to remove only the name" : "");
+    if (!force && spans_repositories(out->untagged))
         return error_set(err, EBUSY, "image %s has %zu names; use --force to remove them all",
-                         reference, names.count);
-    FOR_EACH(tag, out->untagged)
-        if (tags_remove(store, &tag->name, err) < 0)
-            return -err->code;
-    out->deleted = last_name && !holder;
-    return 0;
+                         reference, image.names.count);
+    return catalog_release(store, &image, out, err);
 }
 
 int catalog_remove(const struct home *home, const char *reference, bool force, struct arena *arena,
                    struct removal *out, struct error *err) {
     *out = (struct removal){ 0 };
     struct image_name name;
-    if (image_name_parse(reference, &name, err) == 0 && image_name_is_base(&name))
-        return error_set(err, EPERM, "image " IMAGE_BASE " is built in and cannot be removed");
+    if (names_base(reference, &name))
+        return refuse_base(err);
     if (home_enter(home, err) < 0)
         return -err->code;
     AUTO_FD int store = image_store_open(home, err);

@@ -1,5 +1,5 @@
-/* store.h: the folder HOME_IMAGES, whose format is in docs/images.md. Readers hold its lock shared
- * and writers exclusively; slow work is done in a staging folder, with no lock. */
+/* store.h: the folder HOME_IMAGES, whose format is in docs/image-store.md. Readers hold its lock
+ * shared and writers exclusively; slow work is done in a staging folder, with no lock. */
 #pragma once
 
 #include "image/config.h"

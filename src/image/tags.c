@@ -100,12 +100,35 @@ int tags_list(int store, struct arena *arena, struct tags *out, struct error *er
     return names < 0 ? names : directory_visit(names, list_repository, &listing, err);
 }
 
-int tags_set(int store, const struct tag *tag, struct error *err) {
+static int write_tag(int store, const struct tag *tag, struct error *err) {
     AUTO_FREE char *path = repository_folder(&tag->name);
     AUTO_FD int folder = directory_ensure(store, path, HOME_MODE, err);
     if (folder < 0 || store_write_link(folder, tag->name.tag, &tag->id, err) < 0)
         return -err->code;
     return fsync(folder) < 0 ? error_errno(err, "sync %s", path) : 0;
+}
+
+static struct tag unnamed(const struct digest *id) {
+    struct tag tag = { { .repository = IMAGE_UNNAMED }, *id };
+    memcpy(tag.name.tag, id->hex, sizeof id->hex);
+    return tag;
+}
+
+int tags_set(int store, const struct tag *tag, struct error *err) {
+    AUTO_FREE char *path = link_path(&tag->name);
+    struct digest old;
+    if (store_read_link(store, path, &old, err) == 0 && !digest_equal(&old, &tag->id)) {
+        struct tag displaced = unnamed(&old);
+        if (write_tag(store, &displaced, err) < 0)
+            return -err->code;
+    }
+    return write_tag(store, tag, err);
+}
+
+int tags_forget(int store, const struct digest *id, struct error *err) {
+    struct tag tag = unnamed(id);
+    int result = tags_remove(store, &tag.name, err);
+    return result == -ENOENT ? 0 : result;
 }
 
 int tags_remove(int store, const struct image_name *name, struct error *err) {

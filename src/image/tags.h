@@ -15,7 +15,10 @@ struct tags {
 /* Finds a name, or else an id or the start of one, which leaves the name empty. A reference that is
  * well formed and unknown is ENOENT. */
 int tags_find(int store, const char *reference, struct tag *out, struct error *err);
+/* An image that is kept with no name is among them, as IMAGE_UNNAMED with its id for a tag. */
 int tags_list(int store, struct arena *arena, struct tags *out, struct error *err);
-/* The name is on the disk when this returns. */
+/* The name is on the disk when this returns. An image that had it is kept until it is pruned. */
 int tags_set(int store, const struct tag *tag, struct error *err);
 int tags_remove(int store, const struct image_name *name, struct error *err);
+/* Stops keeping an image as IMAGE_UNNAMED, if it was. */
+int tags_forget(int store, const struct digest *id, struct error *err);

@@ -15,6 +15,7 @@ static const struct verb {
     int (*run)(int argc, char **argv, struct error *err);
 } verbs[] = {
     { "import", helper_import },
+    { "save", helper_save },
     { "store-base", helper_store_base },
     { "tar-to-stream", helper_tar_to_stream },
 };

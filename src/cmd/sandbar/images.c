@@ -1,58 +1,53 @@
-#include "base/clock.h"
-#include "base/text.h"
+#include "cmd/sandbar/image_text.h"
 #include "cmd/sandbar/listing.h"
 #include "cmd/sandbar/verbs.h"
-#include "image/catalog.h"
-#include "sandbox/describe.h"
-#include "json/write.h"
-
-#include <fnmatch.h>
-#include <time.h>
+#include "image/catalog_filter.h"
 
 struct row {
-    const struct catalog_entry *entry;
+    const struct catalog_image *image;
+    const struct image_name *name;
     const char *id, *age, *size;
 };
 
 struct listing {
-    const char *pattern;
-    bool whole;
+    struct catalog_filter filter, operand;
+    bool all, whole;
     LIST_OF(struct row) rows;
     struct arena *arena;
 };
 
-static const char *show_age(const char *created, struct arena *arena) {
-    const int64_t second = 1000000000;
-    struct tm parts = { 0 };
-    if (!created || !strptime(created, "%Y-%m-%dT%H:%M:%S", &parts))
-        return "N/A";
-    int64_t now = clock_wall_ns() / second, then = timegm(&parts);
-    if (then <= 0)
-        return "N/A";
-    return arena_format(arena, "%s ago", describe_duration(MAX(now - then, 0) * second, arena));
-}
-
-static bool is_wanted(const struct listing *listing, const struct image_name *name) {
-    const char *tagged = arena_format(listing->arena, "%s:%s", name->repository, name->tag);
-    return !listing->pattern || fnmatch(listing->pattern, name->repository, 0) == 0 ||
-           fnmatch(listing->pattern, tagged, 0) == 0;
-}
-
-static void add_row(struct listing *listing, const struct catalog_entry *entry) {
+static void add_row(struct listing *listing, const struct catalog_image *image,
+                    const struct image_name *name) {
     struct arena *arena = listing->arena;
-    const char *hex = entry->tag.id.hex;
+    if (!catalog_filter_admits(&listing->filter, name) ||
+        !catalog_filter_admits(&listing->operand, name))
+        return;
     *LIST_ADD(arena, listing->rows) = (struct row){
-        .entry = entry,
-        .id = listing->whole ? arena_format(arena, DIGEST_PREFIX "%s", hex)
-                             : arena_copy(arena, hex, DIGEST_SHORT_DIGITS),
-        .age = show_age(entry->created, arena),
-        .size = listing_size(entry->size, arena),
+        .image = image,
+        .name = name,
+        .id = image_text_id(&image->id, listing->whole, arena),
+        .age = image_text_age(image->created, arena),
+        .size = listing_size(image->size, arena),
     };
+}
+
+static void add_rows(struct listing *listing, const struct catalog_image *image) {
+    static const struct image_name none = { IMAGE_UNNAMED, IMAGE_UNNAMED },
+                                   base = { IMAGE_BASE, "latest" };
+    if (!(listing->all || catalog_is_shown(image)) ||
+        !catalog_filter_matches(&listing->filter, image))
+        return;
+    FOR_EACH(tag, image->names)
+        add_row(listing, image, &tag->name);
+    if (image->built_in && listing->all)
+        add_row(listing, image, &base);
+    else if (!image->names.count)
+        add_row(listing, image, &none);
 }
 
 static void tabulate(const void *item, struct table *table) {
     const struct row *row = item;
-    const struct image_name *name = &row->entry->tag.name;
+    const struct image_name *name = row->name;
     table_add_row(table,
                   (const char *[]){ name->repository, name->tag, row->id, row->age, row->size });
 }
@@ -60,12 +55,12 @@ static void tabulate(const void *item, struct table *table) {
 static void encode(const void *item, struct json_writer *writer) {
     const struct row *row = item;
     json_put_string(writer, "ID", row->id);
-    json_put_string(writer, "Repository", row->entry->tag.name.repository);
-    json_put_string(writer, "Tag", row->entry->tag.name.tag);
-    json_put_string(writer, "CreatedAt", row->entry->created ?: "");
+    json_put_string(writer, "Repository", row->name->repository);
+    json_put_string(writer, "Tag", row->name->tag);
+    json_put_string(writer, "CreatedAt", row->image->description.created ?: "");
     json_put_string(writer, "CreatedSince", row->age);
     json_put_string(writer, "Size", row->size);
-    json_put_u64(writer, "SizeBytes", row->entry->size);
+    json_put_u64(writer, "SizeBytes", row->image->size);
 }
 
 static const char *const header[] = { "REPOSITORY", "TAG", "IMAGE ID", "CREATED", "SIZE" };
@@ -77,7 +72,11 @@ int cmd_images(int argc, char **argv, struct error *err) {
     struct listing listing = { .arena = &arena };
     const char *format = LISTING_TABLE;
     bool quiet = false;
+    struct strings filters = { 0 };
     const struct option_row options[] = {
+        { "all", 'a', OPTION_FLAG, &listing.all, NULL, "also show 'base' and leftovers" },
+        { "filter", 'f', OPTION_LIST, &filters, "KEY=VALUE",
+          "by before, dangling, label, reference, since or until" },
         { "quiet", 'q', OPTION_FLAG, &quiet, NULL, "print only the ids" },
         LISTING_FORMAT_ROW(&format),
         { "no-trunc", 0, OPTION_FLAG, &listing.whole, NULL, "show whole ids" },
@@ -91,20 +90,19 @@ int cmd_images(int argc, char **argv, struct error *err) {
         .max_operands = 1,
         .flags_after_operands = true,
     };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
-        return -err->code;
-    if (listing_check_format(format, err) < 0)
-        return -err->code;
-    listing.pattern = operands.count ? operands.items[0] : NULL;
-
     AUTO_HOME struct home home = { 0 };
-    struct catalog catalog;
-    if (home_open(&home, err) < 0 || catalog_list(&home, &arena, &catalog, err) < 0)
+    if (options_parse(&usage, argc, argv, &arena, &listing.operand.references, err) < 0 ||
+        listing_check_format(format, err) < 0 || home_open(&home, err) < 0)
         return -err->code;
-    FOR_EACH(entry, catalog)
-        if (is_wanted(&listing, &entry->tag.name))
-            add_row(&listing, entry);
+    FOR_EACH(text, filters)
+        if (catalog_filter_add(&home, &listing.filter, *text, &arena, err) < 0)
+            return -err->code;
+
+    struct catalog catalog;
+    if (catalog_list(&home, &arena, &catalog, err) < 0)
+        return -err->code;
+    FOR_EACH(image, catalog)
+        add_rows(&listing, image);
     return listing_print(&shape, quiet ? "{{.ID}}" : format, listing.rows.items, listing.rows.count,
                          err);
 }

@@ -4,28 +4,50 @@
 #include "cmd/sandbar/template.h"
 #include "cmd/sandbar/verbs.h"
 #include "cmd/table.h"
+#include "image/details.h"
 #include "sandbox/describe.h"
+
+#include <errno.h>
 
 struct inspection {
     const struct home *home;
+    bool sandboxes, images;
     const char *template; /* NULL for the array */
     struct json_writer array;
     struct buffer *output;
 };
 
+/* A sandbox goes before an image of the same name. */
+static int describe(const struct inspection *inspection, const char *name,
+                    struct json_writer *writer, struct error *err) {
+    if (inspection->sandboxes) {
+        AUTO_SANDBOX struct sandbox sandbox = { 0 };
+        int result = sandbox_open(inspection->home, name, &sandbox, err);
+        if (result >= 0)
+            describe_sandbox(&sandbox, writer);
+        if (result != -ENOENT || !inspection->images)
+            return MIN(result, 0);
+    }
+    AUTO_ARENA struct arena arena = { 0 };
+    struct catalog_image image = { 0 };
+    int result = catalog_get(inspection->home, name, &arena, &image, err);
+    if (result == 0)
+        image_put_details(&image, writer);
+    else if (inspection->sandboxes && !*image.id.hex && (result == -ENOENT || result == -EINVAL))
+        return error_set(err, ENOENT, "no such sandbox: %s, and no such image", name);
+    return result;
+}
+
 static int inspect_one(const char *name, void *context, struct error *err) {
     struct inspection *inspection = context;
-    AUTO_SANDBOX struct sandbox sandbox = { 0 };
-    if (sandbox_open(inspection->home, name, &sandbox, err) < 0)
-        return -err->code;
-    if (!inspection->template) {
-        describe_sandbox(&sandbox, &inspection->array);
-        return 0;
-    }
+    if (!inspection->template)
+        return describe(inspection, name, &inspection->array, err);
     AUTO_BUFFER struct buffer object = { 0 };
     struct json_writer writer = json_writer_open(&object, JSON_COMPACT);
-    describe_sandbox(&sandbox, &writer);
+    int result = describe(inspection, name, &writer, err);
     json_writer_close(&writer);
+    if (result < 0)
+        return result;
     return template_render(inspection->template, buffer_text(&object), inspection->output, err);
 }
 
@@ -41,15 +63,16 @@ static int inspect_as_array(struct inspection *inspection, struct strings names,
     return status;
 }
 
-int cmd_inspect(int argc, char **argv, struct error *err) {
+static int inspect(const char *type, int argc, char **argv, struct error *err) {
     const char *format = NULL;
     const struct option_row options[] = {
         { "format", 'f', OPTION_STRING, &format, "FORMAT", "json on one line, or a template" },
+        { "type", 0, OPTION_STRING, &type, "TYPE", "only a sandbox (or container), or an image" },
         { 0 },
     };
     const struct usage usage = {
         .synopsis = "sandbar inspect [OPTIONS] NAME...",
-        .description = "Prints the options and the state of sandboxes, as a JSON array.\n\n"
+        .description = "Prints all about sandboxes, or else images, as a JSON array.\n\n"
                        "Example:\n"
                        "  sandbar inspect -f '{{.State.ExitCode}}' work",
         .options = options,
@@ -64,11 +87,26 @@ int cmd_inspect(int argc, char **argv, struct error *err) {
         return -err->code;
 
     AUTO_BUFFER struct buffer output = { 0 };
-    struct inspection inspection = { .home = &home, .output = &output };
+    struct inspection inspection = {
+        .home = &home,
+        .sandboxes = !type || text_equal(type, "sandbox") || text_equal(type, "container"),
+        .images = !type || text_equal(type, "image"),
+        .output = &output,
+    };
+    if (!inspection.sandboxes && !inspection.images)
+        return error_set(err, EINVAL, "--type '%s': expected sandbox, container or image", type);
     if (!text_equal(format, "json"))
         inspection.template = format;
     int status = inspection.template
                      ? report_each(names, inspect_one, &inspection)
                      : inspect_as_array(&inspection, names, format ? JSON_COMPACT : JSON_INDENTED);
     return output_print(&output, err) < 0 ? -err->code : status;
+}
+
+int cmd_inspect(int argc, char **argv, struct error *err) {
+    return inspect(NULL, argc, argv, err);
+}
+
+int cmd_image_inspect(int argc, char **argv, struct error *err) {
+    return inspect("image", argc, argv, err);
 }

@@ -30,7 +30,7 @@ static const struct verb {
     { "ls", "list a folder in a sandbox", cmd_ls },
     { "mkdir", "make a folder in a sandbox", cmd_mkdir },
     { "ps", "list sandboxes", cmd_ps },
-    { "inspect", "show all about sandboxes, as JSON", cmd_inspect },
+    { "inspect", "show all about sandboxes or images, as JSON", cmd_inspect },
     { "stats", "show what sandboxes use", cmd_stats },
     { "create", "make a sandbox without starting it", cmd_create },
     { "start", "start created or stopped sandboxes", cmd_start },
@@ -42,7 +42,12 @@ static const struct verb {
     { "rm", "remove sandboxes", cmd_rm },
     { "import", "make an image from a tar archive", cmd_import },
     { "images", "list images", cmd_images },
+    { "history", "list the steps that made an image", cmd_history },
+    { "tag", "give an image one more name", cmd_tag },
+    { "save", "write images as an archive", cmd_save },
     { "rmi", "remove images", cmd_rmi },
+    { "prune", "remove unused images", cmd_prune },
+    { "image", "the commands for images, as Docker groups them", cmd_image },
     { "doctor", "say what this host lacks, and how to fix it", cmd_doctor },
 };
 

@@ -1,0 +1,56 @@
+#include "image/save.h"
+#include "base/scope.h"
+#include "cmd/image/output_file.h"
+#include "cmd/image/verbs.h"
+#include "cmd/options.h"
+
+#include <sys/resource.h>
+
+/* Each layer takes a descriptor. */
+static void allow_many_files(void) {
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+static int save_to(struct output_file *output, struct strings references, struct error *err) {
+    if (isatty(output->fd))
+        return error_set(err, EINVAL,
+                         "refusing to save to a terminal; use -o FILE, or redirect the output");
+    allow_many_files();
+    AUTO_HOME struct home home = { 0 };
+    AUTO_SAVE struct save save = { 0 };
+    return home_open(&home, err)
+               ?: save_open(&home, references, &save, err)
+               ?: save_write(&save, output->fd, err)
+               ?: output_file_commit(output, err);
+}
+
+int helper_save(int argc, char **argv, struct error *err) {
+    const char *path = NULL;
+    const struct option_row options[] = {
+        { "output", 'o', OPTION_STRING, &path, "FILE", "write to a file, not standard output" },
+        { 0 },
+    };
+    const struct usage usage = {
+        .synopsis = "sandbar save [OPTIONS] IMAGE...",
+        .description = "Writes images as one tar archive, for sandbar, Docker or Podman to load.\n"
+                       "A repository with no tag stands for all its tags.\n\n"
+                       "Example:\n"
+                       "  sandbar save debian:12 | docker load",
+        .options = options,
+        .min_operands = 1,
+        .max_operands = SIZE_MAX,
+        .flags_after_operands = true,
+    };
+    AUTO_ARENA struct arena arena = { 0 };
+    struct strings references = { 0 };
+    if (options_parse(&usage, argc, argv, &arena, &references, err) < 0)
+        return -err->code;
+    struct output_file output;
+    int result = output_file_open(path, &output, err) ?: save_to(&output, references, err);
+    output_file_close(&output);
+    return result;
+}

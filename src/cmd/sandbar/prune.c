@@ -1,0 +1,66 @@
+#include "image/prune.h"
+#include "cmd/sandbar/listing.h"
+#include "cmd/sandbar/verbs.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+static bool is_confirmed(bool all) {
+    fprintf(stderr, "WARNING! This will remove all %s.\nAre you sure you want to continue? [y/N] ",
+            all ? "images that no sandbox uses" : "dangling images");
+    char answer[64];
+    if (!fgets(answer, sizeof answer, stdin))
+        return false;
+    answer[strcspn(answer, " \r\n")] = '\0';
+    return strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0;
+}
+
+static int print_pruning(const struct pruning *pruning, struct arena *arena, struct error *err) {
+    AUTO_BUFFER struct buffer output = { 0 };
+    if (pruning->removals.count)
+        buffer_append_text(&output, "Deleted Images:\n");
+    FOR_EACH(removal, pruning->removals) {
+        FOR_EACH(tag, removal->untagged)
+            buffer_format(&output, "untagged: %s:%s\n", tag->name.repository, tag->name.tag);
+        if (removal->deleted)
+            buffer_format(&output, "deleted: " DIGEST_PREFIX "%s\n", removal->id.hex);
+    }
+    buffer_format(&output, "%sTotal reclaimed space: %s\n", output.size ? "\n" : "",
+                  listing_size(pruning->reclaimed, arena));
+    return output_print(&output, err);
+}
+
+int cmd_prune(int argc, char **argv, struct error *err) {
+    bool all = false, force = false;
+    struct strings filters = { 0 }, operands = { 0 };
+    const struct option_row options[] = {
+        { "all", 'a', OPTION_FLAG, &all, NULL, "also remove unused images that have names" },
+        { "force", 'f', OPTION_FLAG, &force, NULL, "do not ask on a terminal" },
+        { "filter", 0, OPTION_LIST, &filters, "KEY=VALUE", "only some, as for 'sandbar images'" },
+        { 0 },
+    };
+    const struct usage usage = {
+        .synopsis = "sandbar prune [OPTIONS]",
+        .description = "Removes the images that have no name, and what killed commands left in\n"
+                       "the store. An image that a sandbox uses, running or stopped, stays.",
+        .options = options,
+    };
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_HOME struct home home = { 0 };
+    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 || home_open(&home, err) < 0)
+        return -err->code;
+    struct catalog_filter filter = { 0 };
+    FOR_EACH(text, filters)
+        if (catalog_filter_add(&home, &filter, *text, &arena, err) < 0)
+            return -err->code;
+    if (!force && isatty(STDIN_FILENO) && !is_confirmed(all))
+        return 0;
+    struct pruning pruning;
+    if (image_prune(&home, all, &filter, &arena, &pruning, err) == 0)
+        return print_pruning(&pruning, &arena, err);
+    if (pruning.removals.count)
+        print_pruning(&pruning, &arena, &(struct error){ 0 });
+    return -err->code;
+}

@@ -1,0 +1,157 @@
+"""Listing, naming and removing images, mostly in a store that the test lays out itself."""
+
+import fcntl
+import os
+import re
+
+import pytest
+from images.handmade import BASH, Store, id_of, listed
+from support.stepping import Stepped, at_each_call
+
+NONE = "<none>:<none>"
+
+
+@pytest.fixture
+def store(sandbar):
+    store = Store(sandbar.home)
+    store.shared = store.add_layer({"low": b"low\n", "both": b"hidden\n"})
+    store.top = store.add_layer({"both": b"top\n"})
+    store.old = store.add_image([store.shared], "old:1", "host:5000/a/b:C", day=1)
+    store.new = store.add_image(
+        [store.shared, store.top], "new:latest", day=2,
+        config={"Env": ["A=b"], "Labels": {"team": "red"}},
+        history=[{"created_by": "é" * 50}, {"created_by": "ENV \x1b[2J", "empty_layer": True},
+                 {"created_by": "COPY", "comment": "why"}])
+    store.unnamed = store.add_image([store.add_layer({"big": os.urandom(1000000)})], day=3)
+    return store
+
+
+def test_a_store_of_version_1_opens_whole(sandbar, store):
+    assert listed(sandbar) == [NONE, "new:latest", "host:5000/a/b:C", "old:1"]
+    script = "echo $A $(</low) $(</both)"
+    assert sandbar.run(BASH, "-c", script, image="new").stdout == "b low top\n"
+    details, = sandbar("inspect", "new").json()
+    assert (details["Id"], details["RepoTags"], details["Size"]) == (store.new, ["new:latest"], 15)
+    assert details["RootFS"]["Layers"] == [f"sha256:{store.shared}", f"sha256:{store.top}"]
+    assert details["Config"]["Labels"] == {"team": "red"} and details["Config"]["Cmd"] is None
+    rows = sandbar("history", "--format", "{{.ID}}|{{.CreatedBy}}|{{.Size}}|{{.Comment}}", "new")
+    assert rows.lines[0] == f"{store.new[7:19]}|COPY|4B|why" and "\x1b" not in rows.stdout
+    assert rows.lines[1].endswith("|0B|") and rows.lines[2] == f"<missing>|{'é' * 44}…|11B|"
+
+
+def test_a_newer_store_is_refused_and_left_alone(sandbar, store):
+    (store.path / "version").write_text("2\n")
+    for command in ("images", "prune -af", "rmi new", "tag new x", "save new", "history new",
+                    "inspect new", "run --rm new true"):
+        sandbar(*command.split(), check=False).assert_error("version 2", "newer sandbar")
+    assert len(store.entries("configs")) == 3
+
+
+def test_filters(sandbar, store):
+    old = ["host:5000/a/b:C", "old:1"]
+    for text, expected in {
+            "dangling=true": [NONE], "dangling=false": ["new:latest", *old],
+            "label=team": ["new:latest"], "label=team=blue": [], "label!=team": [NONE, *old],
+            "reference=o*": ["old:1"], "before=new": old, "since=new": [NONE],
+            "until=2024-01-01T12:00:00Z": old}.items():
+        assert listed(sandbar, "-f", text) == expected, text
+    for text in ("dangling", "dangling=maybe", "colour=red", "before=nope", "until=soon"):
+        sandbar("prune", "-a", "--filter", text, check=False).assert_error(text)
+    sandbar("image", "prune", "-a", "--filter", "label=team")
+    assert listed(sandbar) == [NONE, *old]
+
+
+def test_names_come_and_go(sandbar, store):
+    sandbar("tag", "old:1", "new")
+    assert id_of(sandbar, "new") == store.old and listed(sandbar).count(NONE) == 2
+    sandbar("image", "tag", store.new[7:19], "back:1")
+    sandbar("tag", "back:1", "back:2")
+    assert sandbar("image", "rm", store.new).lines == [
+        "Untagged: back:1", "Untagged: back:2", f"Deleted: {store.new}"]
+    sandbar("rmi", store.old, check=False).assert_error("3 names")
+    assert sandbar("rmi", "new", store.unnamed).lines == [
+        "Untagged: new:latest", f"Deleted: {store.unnamed}"]
+    assert store.entries("layers") == [store.shared]
+    sandbar("tag", "nope", "x", check=False).assert_error("no such image: nope")
+    for name in ("base", "Upper", NONE):
+        sandbar("tag", "old:1", name, check=False).assert_error(name)
+
+
+def test_base_outlasts_its_other_names(sandbar):
+    sandbar("tag", "base", "mine")
+    base = id_of(sandbar, "base")
+    assert sandbar("prune", "-a").lines[:3] == ["Deleted Images:", "untagged: mine:latest", ""]
+    assert listed(sandbar) == [] and listed(sandbar, "-a") == ["base:latest"]
+    sandbar("rmi", base, check=False).assert_error("built in")
+
+
+def test_inspect_prefers_a_sandbox(sandbar, store):
+    sandbar("create", "--name", "new", "new", BASH)
+    assert "State" in sandbar("inspect", "new").json()[0]
+    assert sandbar("inspect", "--type", "image", "new").json()[0]["Id"] == store.new
+    sandbar("inspect", "--type", "container", "old:1", check=False).assert_error("no such sandbox")
+    sandbar("inspect", "nope", check=False).assert_error("nope", "no such image")
+
+
+def test_prune_counts_images_and_leftovers_and_spares_work_in_progress(sandbar, store):
+    for name in ("killed", "busy"):
+        (store.path / "staging" / name).mkdir()
+        (store.path / "staging" / name / "archive").write_bytes(os.urandom(1000000))
+    busy = os.open(store.path / "staging/busy", os.O_RDONLY)
+    fcntl.flock(busy, fcntl.LOCK_EX)
+    lines = sandbar("prune", "-f").lines
+    os.close(busy)
+    assert lines[:3] == ["Deleted Images:", f"deleted: {store.unnamed}", ""]
+    assert re.fullmatch(r"Total reclaimed space: 3(\.0\d)?MB", lines[3])
+    assert store.entries("staging") == ["busy"] and NONE not in listed(sandbar)
+    sandbar("prune", "-a")
+    assert not any(map(store.entries, ("configs", "layers", "names", "staging")))
+    assert sandbar("prune").lines == ["Total reclaimed space: 0B"]
+
+
+@pytest.mark.parametrize("answer, stays", [(b"\n", True), (b"y\n", False)])
+def test_prune_asks_on_a_terminal(sandbar, store, answer, stays):
+    ours, theirs = os.openpty()
+    os.write(ours, answer)
+    assert "[y/N]" in sandbar("prune", stdin=theirs).stderr
+    os.close(ours), os.close(theirs)
+    assert (NONE in listed(sandbar)) == stays
+
+
+def test_an_image_in_use_is_not_pruned(sandbar, store):
+    running, stopped = sandbar.up(image=store.unnamed), sandbar.up(image="new")
+    sandbar("stop", stopped)
+    sandbar("prune", "-a")
+    assert listed(sandbar) == [NONE, "new:latest"]
+    sandbar("rmi", "-f", store.unnamed, check=False).assert_error("in use", running)
+    sandbar("start", stopped)
+    assert sandbar.exec(stopped, BASH, "-c", "echo $(</low)").stdout == "low\n"
+
+
+def test_a_sandbox_that_races_with_prune_has_its_image_or_is_not_made(sandbar, images):
+    def begin():
+        sandbar("import", images.empty.tarball, "x")
+        return Stepped(*sandbar.command, "create", "--name", "box", "x", BASH, "-c", ":",
+                       env=sandbar.env)
+
+    outcomes = set()
+    for creation in at_each_call(begin, stride=4):
+        prune = sandbar.spawn("prune", "-a")
+        while prune.poll() is None and not re.search(
+                rf"-> FLOCK .* {prune.pid} ", open("/proc/locks").read()):
+            pass
+        creation.release()
+        made = creation.finish().returncode == 0
+        prune.finish().assert_ok()
+        assert listed(sandbar) == (["x:latest"] if made else [])
+        outcomes.add(made)
+        sandbar("rm", "-f", "box", check=False)
+        sandbar("prune", "-a")
+    assert outcomes == {True, False}
+
+
+def test_a_damaged_image_can_be_listed_and_removed(sandbar, store):
+    (store.path / "configs" / store.new[7:]).write_text("{")
+    assert store.new[7:19] in sandbar("images").stderr
+    sandbar("rmi", "new")
+    assert store.top not in store.entries("layers") and sandbar("images").stderr == ""
