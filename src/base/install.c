@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/scope.h"
+#include "base/text.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -23,6 +24,9 @@ static char *find(const char *beside, const char *configured, const char *name, 
     AUTO_FREE char *prefix = xstrdup(install_program());
     for (int level = 0; level < 2 && strchr(prefix, '/'); level++)
         *strrchr(prefix, '/') = '\0';
+    char *last = strrchr(prefix, '/');
+    if (last && text_after(install_program() + (last - prefix), "/libexec/sandbar/"))
+        *last = '\0'; /* a helper lies one folder deeper */
     AUTO_FREE char *near = xformat("%s/%s/%s", prefix, beside, name);
     if (access(near, F_OK) == 0)
         return memory_give(&near);
