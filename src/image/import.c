@@ -84,7 +84,7 @@ static int publish(int store, const struct staged_layer *layer, const struct buf
     if (layer_commit(store, layer, err) < 0 ||
         file_replace_durably(store, path, config->data, config->size, 0600, err) < 0)
         return -err->code;
-    return name ? tags_set(store, &(struct tag){ *name, id }, err)
+    return name ? tags_overwrite(store, &(struct tag){ *name, id }, err)
                 : store_write_link(store, STORE_BASE_LINK, &id, err);
 }
 

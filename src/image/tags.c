@@ -100,7 +100,7 @@ int tags_list(int store, struct arena *arena, struct tags *out, struct error *er
     return names < 0 ? names : directory_visit(names, list_repository, &listing, err);
 }
 
-static int write_tag(int store, const struct tag *tag, struct error *err) {
+int tags_overwrite(int store, const struct tag *tag, struct error *err) {
     AUTO_FREE char *path = repository_folder(&tag->name);
     AUTO_FD int folder = directory_ensure(store, path, HOME_MODE, err);
     if (folder < 0 || store_write_link(folder, tag->name.tag, &tag->id, err) < 0)
@@ -119,10 +119,10 @@ int tags_set(int store, const struct tag *tag, struct error *err) {
     struct digest old;
     if (store_read_link(store, path, &old, err) == 0 && !digest_equal(&old, &tag->id)) {
         struct tag displaced = unnamed(&old);
-        if (write_tag(store, &displaced, err) < 0)
+        if (tags_overwrite(store, &displaced, err) < 0)
             return -err->code;
     }
-    return write_tag(store, tag, err);
+    return tags_overwrite(store, tag, err);
 }
 
 int tags_forget(int store, const struct digest *id, struct error *err) {

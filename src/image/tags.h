@@ -19,6 +19,8 @@ int tags_find(int store, const char *reference, struct tag *out, struct error *e
 int tags_list(int store, struct arena *arena, struct tags *out, struct error *err);
 /* The name is on the disk when this returns. An image that had it is kept until it is pruned. */
 int tags_set(int store, const struct tag *tag, struct error *err);
+/* The same, but that image is not kept. */
+int tags_overwrite(int store, const struct tag *tag, struct error *err);
 int tags_remove(int store, const struct image_name *name, struct error *err);
 /* Stops keeping an image as IMAGE_UNNAMED, if it was. */
 int tags_forget(int store, const struct digest *id, struct error *err);

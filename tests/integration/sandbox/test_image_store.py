@@ -64,7 +64,6 @@ def test_an_image_in_use_outlives_its_name(sandbar, images):
     sandbar.run("true", image=old)
     sandbar("rm", name)
     sandbar("import", images.empty.tarball, "x")
-    sandbar("prune")
     assert layer_count(sandbar) == 1
 
 
