@@ -13,16 +13,23 @@ struct hold_listing {
     struct holds *holds;
 };
 
-static int list_hold(int dir, const char *name, unsigned char type, void *context,
+static int read_hold(struct hold_listing *listing, int dir, const char *name, const char *link,
                      struct error *err) {
-    (void)type;
-    struct hold_listing *listing = context;
-    AUTO_FREE char *path = xformat("%s/" SANDBOX_IMAGE_LINK, name);
+    AUTO_FREE char *path = xformat("%s/%s", name, link);
     struct hold hold = { .sandbox = arena_strdup(listing->arena, name) };
     int result = store_read_link(dir, path, &hold.id, err);
     if (result == 0)
         *LIST_ADD(listing->arena, *listing->holds) = hold;
     return result == -ENOENT || result == -ENOTDIR || result == -EINVAL ? 0 : result;
+}
+
+/* A rollback moves the first link onto the second, so in this order it cannot be missed. */
+static int list_hold(int dir, const char *name, unsigned char type, void *context,
+                     struct error *err) {
+    (void)type;
+    if (read_hold(context, dir, name, SANDBOX_NEXT "/" SANDBOX_IMAGE_LINK, err) < 0)
+        return -err->code;
+    return read_hold(context, dir, name, SANDBOX_IMAGE_LINK, err);
 }
 
 int holds_list(const struct home *home, struct arena *arena, struct holds *out, struct error *err) {

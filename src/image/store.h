@@ -23,6 +23,7 @@ enum { STORE_VERSION = 1 };
 
 /* In a sandbox's folder. */
 #define SANDBOX_IMAGE_LINK "image"
+#define SANDBOX_NEXT "next" /* during a rollback; it has such a link too */
 
 /* Returns the store's descriptor, and first makes the store if it is missing. */
 int image_store_open(const struct home *home, struct error *err);

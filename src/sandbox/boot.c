@@ -157,6 +157,7 @@ int boot_end(struct boot *boot, struct sandbox_state *state, struct error *err) 
     *state = (struct sandbox_state){
         .status = SANDBOX_EXITED,
         .started = state->started,
+        .rolled_back = state->rolled_back,
         .finished = clock_wall_ns(),
         .exit_code = status < 0 ? EXIT_SANDBAR_FAILED : process_exit_code(status),
         .oom_killed = cgroup_oom_kills(container_cgroup(boot->container)) > 0,

@@ -51,6 +51,7 @@ static const struct json_field config_fields[] = {
     { "network", json_enum, AT(network), .required = true, .names = sandbox_network_names },
     { "read_only", json_bool, AT(read_only) },
     { "auto_remove", json_bool, AT(auto_remove) },
+    { "fill_tmpfs", json_bool, AT(fill_tmpfs) },
     { "ttl_ms", json_u64, AT(ttl_ms) },
     { "stop_signal", json_int, AT(stop_signal) },
     { 0 },
@@ -105,6 +106,7 @@ void sandbox_config_encode(const struct sandbox_config *config, struct buffer *o
     json_put_string(&writer, "network", name_of(sandbox_network_names, config->network));
     json_put_bool(&writer, "read_only", config->read_only);
     json_put_bool(&writer, "auto_remove", config->auto_remove);
+    json_put_bool(&writer, "fill_tmpfs", config->fill_tmpfs);
     json_put_u64(&writer, "ttl_ms", config->ttl_ms);
     json_put_i64(&writer, "stop_signal", config->stop_signal);
     json_end_object(&writer);

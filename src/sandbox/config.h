@@ -53,6 +53,7 @@ struct sandbox_config {
     struct sandbox_limits limits;
     int network; /* an enum sandbox_network */
     bool read_only, auto_remove;
+    bool fill_tmpfs; /* each tmpfs starts with what the image has there */
     uint64_t ttl_ms; /* it is removed this long after `created`; 0 is never */
     int stop_signal; /* the image's, or 0 */
 };

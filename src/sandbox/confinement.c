@@ -72,7 +72,7 @@ static void add_kernel_mount(struct oci_spec *spec, const struct kernel_mount *w
             arena, "size=%u", (unsigned)MIN(memory / wanted->memory_divisor, MEMORY_FILES_MAX));
 }
 
-static void add_user_mount(struct oci_spec *spec, const struct sandbox_mount *wanted,
+static void add_user_mount(struct oci_spec *spec, const struct sandbox_mount *wanted, bool fill,
                            struct arena *arena) {
     if (wanted->type == SANDBOX_MOUNT_BIND) {
         add_mount(spec, "bind", wanted->source, wanted->target,
@@ -82,6 +82,8 @@ static void add_user_mount(struct oci_spec *spec, const struct sandbox_mount *wa
     struct oci_mount *mount =
         add_mount(spec, "tmpfs", "tmpfs", wanted->target,
                   wanted->read_only ? "nosuid,noexec,nodev,ro" : "nosuid,noexec,nodev", arena);
+    if (fill)
+        *LIST_ADD(arena, mount->options) = "tmpcopyup";
     FOR_EACH(option, wanted->options)
         *LIST_ADD(arena, mount->options) = *option;
 }
@@ -114,7 +116,7 @@ static void add_mounts(const struct sandbox *sandbox, const struct confinement_s
 
     size_t first = spec->mounts.count;
     FOR_EACH(mount, config->mounts) {
-        add_user_mount(spec, mount, arena);
+        add_user_mount(spec, mount, config->fill_tmpfs, arena);
         hide_store(sandbox->home, mount, spec, arena);
     }
     qsort(spec->mounts.items + first, config->mounts.count, sizeof(struct oci_mount),

@@ -6,9 +6,17 @@
 #include <sys/socket.h>
 
 static const struct name type_names[] = {
-    { "release", CONTROL_RELEASE }, { "stop", CONTROL_STOP },       { "done", CONTROL_DONE },
-    { "failed", CONTROL_FAILED },   { "ended", CONTROL_ENDED },     { "pause", CONTROL_PAUSE },
-    { "unpause", CONTROL_UNPAUSE }, { "restart", CONTROL_RESTART }, { 0 },
+    { "release", CONTROL_RELEASE },
+    { "stop", CONTROL_STOP },
+    { "done", CONTROL_DONE },
+    { "failed", CONTROL_FAILED },
+    { "ended", CONTROL_ENDED },
+    { "pause", CONTROL_PAUSE },
+    { "unpause", CONTROL_UNPAUSE },
+    { "restart", CONTROL_RESTART },
+    { "rollback", CONTROL_ROLLBACK },
+    { "rolled_back", CONTROL_ROLLED_BACK },
+    { 0 },
 };
 
 #define AT(member) .offset = offsetof(struct control_message, member)
@@ -18,6 +26,7 @@ static const struct json_field message_fields[] = {
     { "timeout_ms", json_i64, AT(timeout_ms), .min = -1, .max = INT64_MAX / 2 },
     { "code", json_int, AT(code) },
     { "text", json_string, AT(text) },
+    { "image_id", json_string, AT(image_id) },
     { "state", json_object, AT(state), .fields = sandbox_state_fields },
     { 0 },
 };
@@ -29,7 +38,10 @@ int control_send(int socket, const struct control_message *message) {
     json_begin_object(&writer, NULL);
     json_put_i64(&writer, "version", CONTROL_VERSION);
     json_put_string(&writer, "type", name_of(type_names, message->type));
-    if (message->type == CONTROL_STOP) {
+    if (message->type == CONTROL_ROLLBACK) {
+        json_put_exact(&writer, "text", message->text);
+        json_put_exact(&writer, "image_id", message->image_id);
+    } else if (message->type == CONTROL_STOP || message->type == CONTROL_RESTART) {
         json_put_i64(&writer, "signal", message->signal);
         json_put_i64(&writer, "timeout_ms", message->timeout_ms);
     } else if (message->type == CONTROL_FAILED) {
@@ -67,7 +79,7 @@ int control_receive(int socket, int64_t deadline, struct arena *arena, struct co
         return error_set(err, ECONNRESET, "the monitor has gone");
 
     const struct json *tree = NULL;
-    *out = (struct control_message){ .text = "" };
+    *out = (struct control_message){ .text = "", .image_id = "" };
     if (json_parse(packet, (size_t)size, arena, &tree, err) < 0 ||
         json_decode(tree, message_fields, out, arena, err) < 0)
         return error_wrap(err, "a message that version %d of the monitor's protocol lacks",

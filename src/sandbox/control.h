@@ -14,10 +14,12 @@ enum control_type {
     CONTROL_RESTART, /* the same, and a start follows, so --rm does not remove it */
     CONTROL_PAUSE,
     CONTROL_UNPAUSE,
+    CONTROL_ROLLBACK, /* to `image_id`, which the user called `text` */
     /* From the monitor. */
-    CONTROL_DONE,   /* the start, or the request, succeeded */
-    CONTROL_FAILED, /* with `code` and `text` */
-    CONTROL_ENDED,  /* to all, once the sandbox is torn down; with `state` */
+    CONTROL_DONE,        /* the start, or the request, succeeded */
+    CONTROL_FAILED,      /* with `code` and `text` */
+    CONTROL_ENDED,       /* to all, once the sandbox is torn down; with `state` */
+    CONTROL_ROLLED_BACK, /* in its place, to those who wait for the end of a run */
 };
 
 struct control_message {
@@ -25,7 +27,7 @@ struct control_message {
     int signal;
     int64_t timeout_ms; /* negative for never */
     int code;
-    const char *text;
+    const char *text, *image_id;
     struct sandbox_state state;
 };
 

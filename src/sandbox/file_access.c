@@ -83,9 +83,9 @@ static int enter_and_share(const struct sandbox *sandbox, int *tree, struct erro
 }
 
 /* Returns the connection, and leaves `boot->container` set if there is a guest to look after. */
-static int admit(struct sandbox *sandbox, struct strings layers, const char *id, struct boot *boot,
-                 struct error *err) {
-    if (sandbox_settle(sandbox, err) < 0)
+static int admit(struct sandbox *sandbox, const char *id, struct boot *boot, struct error *err) {
+    struct strings layers = { 0 };
+    if (sandbox_settle(sandbox, err) < 0 || sandbox_find_layers(sandbox, &layers, err) < 0)
         return -err->code;
     if (sandbox->state.status == SANDBOX_RUNNING)
         return sandbox_connect_supervisor(sandbox, err);
@@ -115,15 +115,13 @@ static void keep_guest(const void *context, int caller) {
 
     /* Opened anew, since a lock on the caller's descriptor would outlive this process. */
     AUTO_SANDBOX struct sandbox sandbox = { 0 };
-    struct strings layers = { 0 };
     struct boot boot = { 0 };
     const char *id = NULL;
     int connection = -1;
     if (detach_from_caller("sandbar-files", (int[]){ seen->home->fd, caller }, 2, &err) >= 0 &&
         sandbox_open(seen->home, seen->name, &sandbox, &err) >= 0 &&
         (id = sandbox_new_id(&sandbox.arena, &err)) && sandbox_lock(&sandbox, &err) >= 0) {
-        if (sandbox_find_layers(&sandbox, &layers, &err) >= 0)
-            connection = admit(&sandbox, layers, id, &boot, &err);
+        connection = admit(&sandbox, id, &boot, &err);
         sandbox_unlock(&sandbox);
     }
     send_outcome(caller, connection, &err);

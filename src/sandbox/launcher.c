@@ -9,6 +9,7 @@
 #include "sandbox/guests.h"
 #include "sandbox/monitor.h"
 #include "sandbox/name.h"
+#include "sandbox/rollback.h"
 #include "sandbox/sandbox.h"
 
 #include <signal.h>
@@ -121,9 +122,10 @@ int launcher_start(const struct home *home, const struct sandbox_config *wanted,
     return await_monitor(launcher, err);
 }
 
-static int resume_locked(struct launcher *launcher, struct strings layers, struct error *err) {
+static int resume_locked(struct launcher *launcher, struct error *err) {
     struct sandbox *sandbox = &launcher->sandbox;
-    if (sandbox_settle(sandbox, err) < 0)
+    struct strings layers = { 0 };
+    if (sandbox_settle(sandbox, err) < 0 || sandbox_find_layers(sandbox, &layers, err) < 0)
         return -err->code;
     if (sandbox->state.status == SANDBOX_PAUSED)
         return error_set(err, EBUSY, "sandbox %s is paused; run 'sandbar unpause %s'",
@@ -141,12 +143,11 @@ static int resume_locked(struct launcher *launcher, struct strings layers, struc
 int launcher_resume(const struct home *home, const char *reference, struct launcher *launcher,
                     struct error *err) {
     struct sandbox *sandbox = &launcher->sandbox;
-    struct strings layers = { 0 };
     launcher->resumed = true;
     if (sandbox_open(home, reference, sandbox, err) < 0 || home_enter(home, err) < 0 ||
-        sandbox_find_layers(sandbox, &layers, err) < 0 || sandbox_lock(sandbox, err) < 0)
+        sandbox_lock(sandbox, err) < 0)
         return -err->code;
-    int result = resume_locked(launcher, layers, err);
+    int result = resume_locked(launcher, err);
     if (!launcher->monitor) {
         sandbox_unlock(sandbox);
         return result;
@@ -171,8 +172,13 @@ int launcher_wait(struct launcher *launcher, int64_t timeout_ms, struct error *e
     struct control_message message = { .type = CONTROL_STOP, .timeout_ms = timeout_ms };
     control_send(launcher->socket, &message);
     int result = 0;
-    while (result >= 0 && message.type != CONTROL_ENDED)
+    while (result >= 0 && message.type != CONTROL_ENDED && message.type != CONTROL_ROLLED_BACK)
         result = control_receive(launcher->socket, NO_DEADLINE, &sandbox->arena, &message, err);
+    if (result >= 0 && message.type == CONTROL_ROLLED_BACK) {
+        close(launcher->socket);
+        launcher->monitor = 0;
+        return sandbox_was_rolled_back(sandbox, err);
+    }
     reap_monitor(launcher);
     if (result >= 0) {
         sandbox->state = message.state;

@@ -33,7 +33,8 @@ int launcher_connect(const struct launcher *launcher, struct error *err);
 void launcher_release(const struct launcher *launcher);
 
 /* For when the main command has ended: returns once the sandbox is torn down, with how it ended
- * in `launcher->sandbox.state`. It is killed if it lingers past the timeout. */
+ * in `launcher->sandbox.state`. It is killed if it lingers past the timeout. ECANCELED if it was
+ * rolled back: it then runs on, released, and its monitor is not reaped. */
 int launcher_wait(struct launcher *launcher, int64_t timeout_ms, struct error *err);
 /* Kills the sandbox, released or not, and removes it if it is new. */
 int launcher_discard(struct launcher *launcher, struct error *err);

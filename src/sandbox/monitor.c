@@ -10,18 +10,22 @@
 #include "sandbox/boot.h"
 #include "sandbox/control.h"
 #include "sandbox/detach.h"
+#include "sandbox/guests.h"
 #include "sandbox/overlay.h"
+#include "sandbox/reboot.h"
 #include "sandbox/recorder.h"
 #include "sandbox/sandbox.h"
+#include "sandbox/switchover.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/timerfd.h>
 
-enum { PEERS_MAX = 256 };
+enum { WAITERS_MAX = 65536 };
 
 /* A command on the host, which waits for an answer or for the end. */
 struct peer {
@@ -29,6 +33,7 @@ struct peer {
     struct monitor *monitor;
     struct peer *next;
     bool holds_sandbox; /* the launcher, until it releases the sandbox */
+    bool awaits_end;
 };
 
 struct monitor {
@@ -41,14 +46,15 @@ struct monitor {
     struct timer kill_timer;
     int64_t kill_deadline;
     struct peer *peers;
-    size_t peer_count;
-    bool resumed, killed, ended, abandoned, expired, restarting;
+    size_t peer_count, waiters_max;
+    bool resumed, stopping, killed, ended, abandoned, expired, restarting;
 };
 
 static void kill_sandbox(void *context) {
     struct monitor *monitor = context;
     monitor->killed = true;
-    boot_kill(&monitor->boot);
+    if (monitor->boot.container)
+        boot_kill(&monitor->boot);
 }
 
 static void hide_socket(const struct monitor *monitor, bool hidden) {
@@ -73,9 +79,10 @@ static int set_paused(struct monitor *monitor, bool paused, struct error *err) {
 /* Of several requests, the most impatient wins. */
 static void stop_sandbox(struct monitor *monitor, int signal, int64_t timeout_ms) {
     struct error not_paused;
+    monitor->stopping |= signal || timeout_ms >= 0;
     if (signal == SIGKILL) {
         kill_sandbox(monitor);
-    } else if (signal) {
+    } else if (signal && monitor->boot.container) {
         process_signal(monitor->boot.supervisor.pidfd, signal);
         set_paused(monitor, false, &not_paused);
     }
@@ -102,6 +109,83 @@ static void drop_peer(struct peer *peer) {
     free(peer);
 }
 
+static void dismiss_waiters(struct monitor *monitor, const struct peer *requester) {
+    for (struct peer *peer = monitor->peers, *next; peer; peer = next) {
+        next = peer->next;
+        if (!peer->awaits_end || peer == requester)
+            continue;
+        control_send(peer->watch.fd, &(struct control_message){ .type = CONTROL_ROLLED_BACK });
+        peer->holds_sandbox = false;
+        drop_peer(peer);
+    }
+}
+
+static int watch_supervisor(struct monitor *monitor, struct error *err) {
+    monitor->supervisor.fd = monitor->boot.supervisor.pidfd;
+    if (loop_watch(&monitor->loop, &monitor->supervisor, EPOLLIN) < 0)
+        return error_errno(err, "watch the supervisor");
+    monitor->sandbox->state = (struct sandbox_state){ .status = SANDBOX_RUNNING,
+                                                      .pid = monitor->boot.supervisor.pid,
+                                                      .monitor_pid = getpid(),
+                                                      .started = clock_wall_ns() };
+    return 0;
+}
+
+/* Ends the container and boots another. Afterwards the sandbox runs, or `monitor->ended` is set. */
+static int replace_container(struct monitor *monitor, const struct sandbox *next,
+                             struct strings layers, int *old_mounts, struct error *err) {
+    struct sandbox *sandbox = monitor->sandbox;
+    struct error second;
+    loop_watch(&monitor->loop, &monitor->supervisor, 0);
+    boot_kill(&monitor->boot);
+    fd_wait(monitor->boot.supervisor.pidfd, POLLIN, NO_DEADLINE);
+    int64_t cut_off = clock_wall_ns();
+    recorder_finish(&monitor->recorder);
+    int result = boot_end(&monitor->boot, &sandbox->state, err);
+    if (result >= 0)
+        result = reboot_onto(sandbox, next, layers, old_mounts, &monitor->boot, err);
+    monitor->ended = !monitor->boot.container || watch_supervisor(monitor, &second) < 0;
+    if (monitor->ended)
+        return result < 0 ? result : error_set(err, second.code, "%s", second.text);
+    sandbox->state.rolled_back = cut_off;
+    state_rewrite(sandbox->dir, &sandbox->state, &second);
+    recorder_start(&monitor->recorder, sandbox, monitor->boot.supervisor_socket, &monitor->loop);
+    return result;
+}
+
+/* The monitor stays, and with it the ttl and whatever else it holds for the sandbox. */
+static int roll_back(struct peer *peer, const struct control_message *request, struct error *err) {
+    struct monitor *monitor = peer->monitor;
+    struct sandbox *sandbox = monitor->sandbox;
+    if (monitor->ended || fd_wait(monitor->boot.supervisor.pidfd, POLLIN, 0) > 0)
+        return 0; /* CONTROL_ENDED is about to answer */
+    if (monitor->killed || monitor->stopping)
+        return error_set(err, EBUSY, "it is stopping; try again once it has stopped");
+    if (sandbox_config_check(&sandbox->config, err) < 0 || sandbox_lock(sandbox, err) < 0)
+        return -err->code;
+
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_FD int old_mounts = reboot_hold_mounts(&monitor->boot);
+    struct sandbox next;
+    struct strings layers = { 0 };
+    struct error second;
+    bool staged = switchover_stage(sandbox, request->text, request->image_id, &arena, &next,
+                                   &layers, err) >= 0 &&
+                  guests_remove_all(sandbox, err) >= 0;
+    int result = staged ? replace_container(monitor, &next, layers, &old_mounts, err) : -err->code;
+    switchover_settle(sandbox, &second);
+    overlay_unmark(sandbox);
+    sandbox_unlock(sandbox);
+    if (!staged || monitor->ended)
+        return result;
+
+    dismiss_waiters(monitor, peer);
+    if (reboot_conclude(sandbox, peer->watch.fd, result < 0 ? err : NULL, &old_mounts, err) >= 0)
+        return 0;
+    kill_sandbox(monitor); /* it would wait for its command for ever */
+    return -err->code;
+}
+
 static int serve_request(struct peer *peer, const struct control_message *request,
                          struct error *err) {
     switch (request->type) {
@@ -110,6 +194,11 @@ static int serve_request(struct peer *peer, const struct control_message *reques
         return 0;
     case CONTROL_STOP:
     case CONTROL_RESTART:
+        if (!peer->awaits_end && !request->signal && request->timeout_ms < 0 &&
+            peer->monitor->peer_count > peer->monitor->waiters_max)
+            return error_set(err, EMFILE, "%zu commands wait for sandbox %s already",
+                             peer->monitor->waiters_max, peer->monitor->sandbox->name);
+        peer->awaits_end = true;
         peer->monitor->restarting |= request->type == CONTROL_RESTART;
         stop_sandbox(peer->monitor, request->signal, request->timeout_ms);
         control_send(peer->watch.fd, &(struct control_message){ .type = CONTROL_DONE });
@@ -120,6 +209,8 @@ static int serve_request(struct peer *peer, const struct control_message *reques
             return -err->code;
         control_send(peer->watch.fd, &(struct control_message){ .type = CONTROL_DONE });
         return 0;
+    case CONTROL_ROLLBACK:
+        return roll_back(peer, request, err);
     default:
         return error_set(err, EINVAL, "not a request");
     }
@@ -131,6 +222,8 @@ static void on_request(void *context, uint32_t events) {
     AUTO_ARENA struct arena arena = { 0 };
     struct control_message request;
     struct error err;
+    if (peer->monitor->ended && !peer->monitor->boot.container)
+        return;
     if (control_receive(peer->watch.fd, NO_DEADLINE, &arena, &request, &err) >= 0 &&
         serve_request(peer, &request, &err) >= 0)
         return;
@@ -143,7 +236,8 @@ static void add_peer(struct monitor *monitor, int socket, bool holds_sandbox) {
     *peer = (struct peer){ .watch = { .fd = socket, .ready = on_request, .context = peer },
                            .monitor = monitor,
                            .next = monitor->peers,
-                           .holds_sandbox = holds_sandbox };
+                           .holds_sandbox = holds_sandbox,
+                           .awaits_end = holds_sandbox };
     monitor->peers = peer;
     monitor->peer_count++;
     if (loop_watch(&monitor->loop, &peer->watch, EPOLLIN) < 0)
@@ -157,7 +251,7 @@ static void on_connection(void *context, uint32_t events) {
     bool full = socket < 0 && errno == EMFILE;
     if (socket >= 0)
         add_peer(monitor, socket, false);
-    if (full || monitor->peer_count >= PEERS_MAX)
+    if (full)
         loop_watch(&monitor->loop, &monitor->listener, 0);
 }
 
@@ -199,7 +293,17 @@ static int watch_expiry(struct monitor *monitor, struct error *err) {
     return 0;
 }
 
+/* Those who only wait get half of the descriptors, so that a stop always gets through. */
+static size_t make_room_for_waiters(void) {
+    struct rlimit files = { 0 };
+    getrlimit(RLIMIT_NOFILE, &files);
+    if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){ files.rlim_max, files.rlim_max }) == 0)
+        files.rlim_cur = files.rlim_max;
+    return MIN(files.rlim_cur / 2, WAITERS_MAX);
+}
+
 static int open_events(struct monitor *monitor, struct error *err) {
+    monitor->waiters_max = make_room_for_waiters();
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
@@ -222,13 +326,8 @@ static int open_events(struct monitor *monitor, struct error *err) {
 
 static int announce(struct monitor *monitor, struct error *err) {
     struct sandbox *sandbox = monitor->sandbox;
-    monitor->supervisor.fd = monitor->boot.supervisor.pidfd;
-    if (loop_watch(&monitor->loop, &monitor->supervisor, EPOLLIN) < 0)
-        return error_errno(err, "watch the supervisor");
-    sandbox->state = (struct sandbox_state){ .status = SANDBOX_RUNNING,
-                                             .pid = monitor->boot.supervisor.pid,
-                                             .monitor_pid = getpid(),
-                                             .started = clock_wall_ns() };
+    if (watch_supervisor(monitor, err) < 0)
+        return -err->code;
     return state_append(sandbox->dir, &sandbox->state, err);
 }
 
@@ -262,7 +361,8 @@ static int record_end(const struct monitor *monitor, struct error *err) {
 /* After a failure the state still says "running", so the next command cleans up. */
 static int tear_down(struct monitor *monitor, struct error *err) {
     struct sandbox *sandbox = monitor->sandbox;
-    if (boot_end(&monitor->boot, &sandbox->state, err) < 0 || sandbox_lock(sandbox, err) < 0)
+    if ((monitor->boot.container && boot_end(&monitor->boot, &sandbox->state, err) < 0) ||
+        sandbox_lock(sandbox, err) < 0)
         return -err->code;
     sandbox->state.expired = monitor->expired;
     int result = record_end(monitor, err);

@@ -114,6 +114,14 @@ int output_reader_read(struct output_reader *reader, log_piece_visitor *visit, v
     return 0;
 }
 
+static bool has_been_rolled_back(const struct sandbox *sandbox) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct sandbox_state now;
+    struct error unreadable;
+    return state_read(sandbox->dir, &arena, &now, &unreadable) >= 0 &&
+           now.rolled_back > sandbox->state.rolled_back;
+}
+
 bool output_reader_wait(struct output_reader *reader, int64_t until) {
     int64_t left_ms = (until - clock_wall_ns()) / 1000000;
     if (reader->monitor < 0 || left_ms < 0)
@@ -122,11 +130,12 @@ bool output_reader_wait(struct output_reader *reader, int64_t until) {
                             { reader->changes, .events = POLLIN } };
     poll(fds, COUNT_OF(fds),
          (int)MIN(left_ms + 1, reader->changes < 0 ? LOOK_AGAIN_MS : INT32_MAX));
-    if (fds[0].revents)
-        drop_fd(&reader->monitor);
     char events[4096];
     if (fds[1].revents && read(reader->changes, events, sizeof events) < 0)
         drop_fd(&reader->changes);
+    reader->rolled_back = has_been_rolled_back(reader->sandbox);
+    if (fds[0].revents || reader->rolled_back)
+        drop_fd(&reader->monitor);
     return true;
 }
 

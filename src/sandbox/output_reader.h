@@ -11,6 +11,7 @@ struct output_reader {
     struct log_file file;
     int monitor, changes; /* while following: a pidfd and an inotify descriptor, or -1 */
     bool begun;
+    bool rolled_back; /* that is what ended the following */
 };
 
 int output_reader_open(struct output_reader *reader, struct sandbox *sandbox, uint64_t offset,
@@ -19,7 +20,8 @@ int output_reader_open(struct output_reader *reader, struct sandbox *sandbox, ui
 int output_reader_read(struct output_reader *reader, log_piece_visitor *visit, void *context,
                        struct error *err);
 /* Waits until there may be more to read. Returns false if there will be none: the sandbox had ended
- * before the last read, the reader does not follow, or clock_wall_ns() is past `until`. */
+ * or been rolled back before the last read, the reader does not follow, or clock_wall_ns() is past
+ * `until`. */
 bool output_reader_wait(struct output_reader *reader, int64_t until);
 /* Safe on a zeroed reader. */
 void output_reader_close(struct output_reader *reader);

@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "image/image.h"
+#include "image/store.h"
 #include "sandbox/mounts.h"
 
 #include <linux/magic.h>
@@ -15,7 +16,6 @@
 
 /* Running sandboxes have it mounted, so other contents need another name. */
 #define SCAFFOLD "scaffold-1"
-#define SANDBOX_WORK "work"
 
 static const struct scaffold_entry {
     const char *path;
@@ -60,8 +60,7 @@ static int ensure_scaffold(const struct sandbox *sandbox, struct error *err) {
 
 /* overlayfs cannot copy up a folder whose owner has no id in the user namespace, so nothing could
  * be written in it. The ones that are open to all get a twin in the upper layer. */
-static int reopen_foreign_folders(const struct sandbox *sandbox, const char *image,
-                                  struct error *err) {
+static int reopen_foreign_folders(int dir, const char *image, struct error *err) {
     for (size_t i = 0; i < COUNT_OF(scaffold_entries); i++) {
         const struct scaffold_entry *entry = &scaffold_entries[i];
         if (!(entry->mode & S_IWOTH))
@@ -71,7 +70,7 @@ static int reopen_foreign_folders(const struct sandbox *sandbox, const char *ima
         struct stat status;
         if (lstat(lower, &status) == 0 && status.st_mode == entry->mode &&
             (status.st_uid != 0 || status.st_gid != 0) &&
-            make_entry(sandbox->dir, upper, entry->mode, err) < 0)
+            make_entry(dir, upper, entry->mode, err) < 0)
             return -err->code;
     }
     return 0;
@@ -79,16 +78,20 @@ static int reopen_foreign_folders(const struct sandbox *sandbox, const char *ima
 
 /* The work folder comes last, and so says that the upper layer is the sandbox's by now. */
 static int ensure_own_folders(const struct sandbox *sandbox, struct error *err) {
-    if (faccessat(sandbox->dir, SANDBOX_WORK, F_OK, 0) == 0) {
+    AUTO_FD int draft = -1;
+    if (sandbox->is_draft && (draft = store_open_folder(sandbox->dir, SANDBOX_NEXT, err)) < 0)
+        return draft;
+    int dir = sandbox->is_draft ? draft : sandbox->dir;
+    if (faccessat(dir, SANDBOX_WORK, F_OK, 0) == 0) {
         overlay_unmark(sandbox); /* the kernel refuses a folder that was last mounted volatile */
         return 0;
     }
     /* The upper folder gives "/" its mode. As under Docker, every user can enter it. */
     const char *image = sandbox->config.image_id;
-    if (make_entry(sandbox->dir, SANDBOX_UPPER, S_IFDIR | 0755, err) < 0 ||
-        (home_rootless_ids() && *image == '/' && reopen_foreign_folders(sandbox, image, err) < 0))
+    if (make_entry(dir, SANDBOX_UPPER, S_IFDIR | 0755, err) < 0 ||
+        (home_rootless_ids() && *image == '/' && reopen_foreign_folders(dir, image, err) < 0))
         return -err->code;
-    if (mkdirat(sandbox->dir, SANDBOX_WORK, 0700) < 0)
+    if (mkdirat(dir, SANDBOX_WORK, 0700) < 0)
         return error_errno(err, "make " SANDBOX_WORK " in the store");
     return 0;
 }
@@ -96,8 +99,10 @@ static int ensure_own_folders(const struct sandbox *sandbox, struct error *err) 
 int overlay_prepare(const struct sandbox *sandbox, struct strings image_layers, struct arena *arena,
                     struct overlay *out, struct error *err) {
     *out = (struct overlay){
-        .upper = sandbox_path(sandbox, SANDBOX_UPPER, arena),
-        .work = sandbox_path(sandbox, SANDBOX_WORK, arena),
+        .upper = sandbox_path(
+            sandbox, sandbox->is_draft ? SANDBOX_NEXT "/" SANDBOX_UPPER : SANDBOX_UPPER, arena),
+        .work = sandbox_path(
+            sandbox, sandbox->is_draft ? SANDBOX_NEXT "/" SANDBOX_WORK : SANDBOX_WORK, arena),
         .disposable = sandbox->config.auto_remove,
     };
     out->mount_point = out->work; /* any folder will do, in a namespace of its own */

@@ -7,6 +7,7 @@
 #include "sandbox/store.h"
 
 #define SANDBOX_UPPER "upper"
+#define SANDBOX_WORK "work"
 
 struct overlay {
     struct strings layers; /* the topmost first */

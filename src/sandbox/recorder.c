@@ -1,6 +1,7 @@
 #include "sandbox/recorder.h"
 
 #include "base/fd.h"
+#include "base/scope.h"
 
 #include <signal.h>
 #include <string.h>
@@ -15,6 +16,7 @@ static void stop(struct recorder *recorder) {
                           recorder->carries[stream].size);
     loop_watch(recorder->loop, &recorder->watch, 0);
     client_close(&recorder->client);
+    drop_fd(&recorder->log.fd);
     recorder->loop = NULL;
 }
 
@@ -76,10 +78,9 @@ void recorder_start(struct recorder *recorder, const struct sandbox *sandbox, in
 
 void recorder_finish(struct recorder *recorder) {
     struct error err;
-    if (!recorder->loop)
-        return;
-    for (int reads = 0; reads < LAST_READS_MAX; reads++)
+    for (int reads = 0; recorder->loop && reads < LAST_READS_MAX; reads++)
         if (fd_wait(recorder->watch.fd, POLLIN, 0) <= 0 || receive(recorder, &err) < 0)
             break;
-    stop(recorder);
+    if (recorder->loop)
+        stop(recorder);
 }

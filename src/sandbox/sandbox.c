@@ -3,9 +3,11 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/scope.h"
+#include "client/attach.h"
 #include "linux/unix_socket.h"
 #include "sandbox/control.h"
 #include "sandbox/name.h"
+#include "sandbox/rollback.h"
 
 #include <signal.h>
 #include <sys/socket.h>
@@ -40,6 +42,19 @@ int sandbox_connect(const struct home *home, const char *reference, struct error
         return error_set(err, EBUSY, "sandbox %s is paused; run 'sandbar unpause %s'", sandbox.name,
                          sandbox.name);
     return sandbox_connect_supervisor(&sandbox, err);
+}
+
+int sandbox_start_command(const struct sandbox *sandbox, int socket, struct error *err) {
+    const struct sandbox_config *config = &sandbox->config;
+    if (config->idle)
+        return 0;
+    const struct exec_request request = { .arguments = config->command,
+                                          .input = config->input,
+                                          .terminal = config->terminal,
+                                          .detach = true,
+                                          .main = true };
+    struct job_result result;
+    return attach_run(socket, &request, ATTACH_PLAIN, &result, err);
 }
 
 /* ECONNRESET if the monitor has gone. */
@@ -123,6 +138,8 @@ int sandbox_wait(struct sandbox *sandbox, struct error *err) {
     /* A stop with no signal and no time limit only asks to be told. */
     struct control_message message = { .type = CONTROL_STOP, .timeout_ms = -1 };
     int result = ask_and_await_end(sandbox, &message, err);
+    if (result >= 0 && message.type == CONTROL_ROLLED_BACK)
+        return sandbox_was_rolled_back(sandbox, err);
     if (result >= 0)
         sandbox->state = message.state;
     if (result != -ECONNRESET)

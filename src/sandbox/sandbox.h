@@ -22,11 +22,16 @@ int sandbox_connect_supervisor(const struct sandbox *sandbox, struct error *err)
  * single-threaded, enters no user namespace. */
 int sandbox_connect_for_files(const struct home *home, const char *reference, struct error *err);
 
+/* Starts the main command, if there is one, detached. `socket` is a new connection to a supervisor
+ * that has just booted. */
+int sandbox_start_command(const struct sandbox *sandbox, int socket, struct error *err);
+
 /* Freezes or thaws every process, and returns once that is so. ESRCH if it is not running, EALREADY
  * if there is nothing to change, and ENOTSUP if it has no cgroup. */
 int sandbox_set_paused(struct sandbox *sandbox, bool paused, struct error *err);
 
-/* Returns once the sandbox has ended, with how in `sandbox->state`, even if that removed it. */
+/* Returns once the sandbox has ended, with how in `sandbox->state`, even if that removed it.
+ * ECANCELED if it is rolled back meanwhile. */
 int sandbox_wait(struct sandbox *sandbox, struct error *err);
 
 /* Sends the signal, then SIGKILL after the timeout unless that is negative, and returns once the

@@ -21,6 +21,7 @@ const struct json_field sandbox_state_fields[] = {
     { "monitor_pid", json_int, AT(monitor_pid) },
     { "started", json_i64, AT(started) },
     { "finished", json_i64, AT(finished) },
+    { "rolled_back", json_i64, AT(rolled_back) },
     { "exit_code", json_int, AT(exit_code) },
     { "oom_killed", json_bool, AT(oom_killed) },
     { "expired", json_bool, AT(expired) },
@@ -37,6 +38,7 @@ void sandbox_state_write(struct json_writer *writer, const char *key,
     json_put_i64(writer, "monitor_pid", state->monitor_pid);
     json_put_i64(writer, "started", state->started);
     json_put_i64(writer, "finished", state->finished);
+    json_put_i64(writer, "rolled_back", state->rolled_back);
     json_put_i64(writer, "exit_code", state->exit_code);
     json_put_bool(writer, "oom_killed", state->oom_killed);
     json_put_bool(writer, "expired", state->expired);
@@ -52,14 +54,29 @@ int state_begin(int dir, struct error *err) {
     return fd_give(&file);
 }
 
-int state_append(int dir, const struct sandbox_state *state, struct error *err) {
-    /* The line break in front ends whatever a crash cut short. */
-    AUTO_BUFFER struct buffer line = { 0 };
-    buffer_append_text(&line, "\n");
-    struct json_writer writer = json_writer_open(&line, JSON_COMPACT);
+/* The line break in front ends whatever a crash cut short. */
+static void format_line(const struct sandbox_state *state, struct buffer *line) {
+    buffer_append_text(line, "\n");
+    struct json_writer writer = json_writer_open(line, JSON_COMPACT);
     sandbox_state_write(&writer, NULL, state);
     json_writer_close(&writer);
+}
 
+int state_rewrite(int dir, const struct sandbox_state *state, struct error *err) {
+    AUTO_BUFFER struct buffer line = { 0 };
+    format_line(state, &line);
+    buffer_append_text(&line, "\n");
+    /* In this order a reader always finds a whole line, and no new block is needed. */
+    AUTO_FD int file = openat(dir, STATE_FILE, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (file < 0 || fd_write_all(file, line.data, line.size) < 0 ||
+        ftruncate(file, (off_t)line.size) < 0)
+        return error_errno(err, "record the sandbox's state");
+    return 0;
+}
+
+int state_append(int dir, const struct sandbox_state *state, struct error *err) {
+    AUTO_BUFFER struct buffer line = { 0 };
+    format_line(state, &line);
     AUTO_FD int file = openat(dir, STATE_FILE, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if (file < 0 || fd_write_all(file, line.data, line.size) < 0)
         return error_errno(err, "record the sandbox's state");

@@ -18,6 +18,7 @@ struct sandbox_state {
     int status;                /* an enum sandbox_status */
     int pid, monitor_pid;      /* while it runs: the supervisor and the monitor, on the host */
     int64_t started, finished; /* nanoseconds since 1970, or 0 */
+    int64_t rolled_back;       /* likewise: the last time since it was started */
     int exit_code;
     bool oom_killed;   /* the kernel killed a process in it for want of memory */
     bool expired;      /* its ttl ended it */
@@ -36,6 +37,8 @@ void sandbox_state_write(struct json_writer *writer, const char *key,
  * monitor's lock until its last copy is closed. */
 int state_begin(int dir, struct error *err);
 int state_append(int dir, const struct sandbox_state *state, struct error *err);
+/* The same, but it drops the earlier lines, for what may happen any number of times. */
+int state_rewrite(int dir, const struct sandbox_state *state, struct error *err);
 /* Returns 1 if a monitor holds the lock and 0 if none does. A file that is missing, or has no
  * whole line, reads as starting. */
 int state_read(int dir, struct arena *arena, struct sandbox_state *out, struct error *err);

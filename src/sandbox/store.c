@@ -9,12 +9,13 @@
 #include "image/image.h"
 #include "sandbox/guests.h"
 #include "sandbox/name.h"
+#include "sandbox/reclaim.h"
+#include "sandbox/switchover.h"
 
 #include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
-#define CONFIG_FILE "config.json"
 enum { CLAIM_TRIES = 100 };
 
 struct folder_path {
@@ -88,18 +89,27 @@ int sandbox_save_config(const struct sandbox *sandbox, struct error *err) {
     if (text.size > SANDBOX_CONFIG_MAX)
         return error_set(err, E2BIG, "the sandbox's options take more than %d MiB",
                          SANDBOX_CONFIG_MAX >> 20);
-    return file_replace(sandbox->dir, CONFIG_FILE, text.data, text.size, 0600, err);
+    return file_replace(sandbox->dir, SANDBOX_CONFIG_FILE, text.data, text.size, 0600, err);
 }
 
 void sandbox_sync_config(const struct sandbox *sandbox) {
-    AUTO_FD int file = openat(sandbox->dir, CONFIG_FILE, O_RDONLY | O_CLOEXEC);
+    AUTO_FD int file = openat(sandbox->dir, SANDBOX_CONFIG_FILE, O_RDONLY | O_CLOEXEC);
     if (file >= 0 && fsync(file) == 0)
         fsync(sandbox->dir);
 }
 
+/* The time alone is too coarse, and inodes are used again. */
+static uint64_t config_version(const struct sandbox *sandbox) {
+    struct stat file;
+    if (fstatat(sandbox->dir, SANDBOX_CONFIG_FILE, &file, 0) < 0)
+        return 0;
+    return ((uint64_t)file.st_mtim.tv_sec << 30) + (uint64_t)file.st_mtim.tv_nsec + file.st_ino;
+}
+
 static int load_config(struct sandbox *sandbox, struct error *err) {
+    sandbox->config_version = config_version(sandbox);
     AUTO_BUFFER struct buffer text = { 0 };
-    if (file_read(sandbox->dir, CONFIG_FILE, SANDBOX_CONFIG_MAX, &text, err) < 0)
+    if (file_read(sandbox->dir, SANDBOX_CONFIG_FILE, SANDBOX_CONFIG_MAX, &text, err) < 0)
         return err->code == ENOENT ? no_such_sandbox(sandbox->name, err)
                                    : error_wrap(err, "sandbox %s", sandbox->name);
     struct sandbox_config *config = &sandbox->config;
@@ -107,7 +117,7 @@ static int load_config(struct sandbox *sandbox, struct error *err) {
         return 0;
     if (err->code == EPROTONOSUPPORT)
         return error_wrap(err, "sandbox %s", sandbox->name);
-    log_warning("sandbox %s: " CONFIG_FILE " is damaged: %s", sandbox->name, err->text);
+    log_warning("sandbox %s: " SANDBOX_CONFIG_FILE " is damaged: %s", sandbox->name, err->text);
     *config = (struct sandbox_config){ .name = sandbox->name, .id = "", .image = "" };
     return 0;
 }
@@ -166,11 +176,14 @@ int sandbox_erase(const struct sandbox *sandbox, struct error *err) {
     if (delete_container(sandbox, err) < 0 || guests_remove_all(sandbox, err) < 0 ||
         home_enter(sandbox->home, err) < 0)
         return -err->code;
-    if (unlinkat(sandbox->dir, CONFIG_FILE, 0) < 0 && errno != ENOENT)
+    if (unlinkat(sandbox->dir, SANDBOX_CONFIG_FILE, 0) < 0 && errno != ENOENT)
         return error_errno(err, "remove sandbox %s", sandbox->name);
+    bool own_image = reclaim_has_own_image(sandbox);
     AUTO_FD int parent = directory_ensure(sandbox->home->fd, HOME_SANDBOXES, HOME_MODE, err);
     if (parent < 0 || tree_remove(parent, sandbox->name, err) < 0)
         return error_wrap(err, "remove sandbox %s", sandbox->name);
+    if (own_image)
+        reclaim_soon(sandbox->home);
     return 0;
 }
 
@@ -204,7 +217,21 @@ static int read_state(struct sandbox *sandbox, struct error *err) {
     return !monitored && (!at_rest || is_spent(sandbox));
 }
 
+static int catch_up_with_rollback(struct sandbox *sandbox, struct error *err) {
+    uint64_t version = sandbox->config_version ? config_version(sandbox) : 0;
+    if (version && version != sandbox->config_version && load_config(sandbox, err) < 0)
+        return -err->code;
+    if (!switchover_is_pending(sandbox))
+        return 0;
+    if (switchover_settle(sandbox, err) < 0)
+        return -err->code;
+    reclaim_later(sandbox->home, reclaim_has_own_image(sandbox));
+    return 0;
+}
+
 int sandbox_settle(struct sandbox *sandbox, struct error *err) {
+    if (catch_up_with_rollback(sandbox, err) < 0)
+        return -err->code;
     int abandoned = read_state(sandbox, err);
     if (abandoned <= 0)
         return abandoned;
@@ -247,6 +274,8 @@ static int open_by_name(const struct home *home, const char *name, struct sandbo
         return -err->code;
     if (load_config(sandbox, err) >= 0) {
         int abandoned = read_state(sandbox, err);
+        if (abandoned == 0 && !sandbox->monitored)
+            abandoned = switchover_is_pending(sandbox);
         return abandoned > 0 ? sandbox_refresh(sandbox, err) : abandoned;
     }
     if (err->code != ENOENT)
@@ -335,7 +364,7 @@ static int try_claim(const struct home *home, const char *name, struct sandbox *
     int is_new = make_folder(home, name, err);
     if (is_new < 0 || !open_folder(home, name, sandbox, err) || sandbox_lock(sandbox, err) < 0)
         return -err->code;
-    if (is_new && faccessat(sandbox->dir, CONFIG_FILE, F_OK, 0) < 0)
+    if (is_new && faccessat(sandbox->dir, SANDBOX_CONFIG_FILE, F_OK, 0) < 0)
         return 0;
     if (load_or_clear(sandbox, err) < 0)
         return -err->code;

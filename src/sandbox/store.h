@@ -10,6 +10,7 @@
 
 /* The container code's own records, by the sandbox's name. */
 #define HOME_CONTAINERS "containers"
+#define SANDBOX_CONFIG_FILE "config.json"
 #define SANDBOX_SUPERVISOR_SOCKET "supervisor.sock"
 /* Its name while the sandbox is paused, so that a client need not ask before it connects. */
 #define SANDBOX_PAUSED_SOCKET "paused.sock"
@@ -22,6 +23,8 @@ struct sandbox {
     struct sandbox_config config;
     struct sandbox_state state; /* as of the last look */
     bool monitored;             /* likewise: its monitor lives */
+    uint64_t config_version;    /* of the file that was read, or 0 */
+    bool is_draft;              /* see switchover.h */
     struct arena arena;
 };
 
@@ -51,8 +54,8 @@ int sandbox_refresh(struct sandbox *sandbox, struct error *err);
 
 /* These need the lock. */
 int sandbox_save_config(const struct sandbox *sandbox, struct error *err);
-/* Reads the state, and cleans up if the monitor has died or the ttl has passed. ENOENT if that
- * removed the sandbox. */
+/* Reads the state, and the config if a rollback has changed it. Cleans up if the monitor has died
+ * or the ttl has passed. ENOENT if that removed the sandbox. */
 int sandbox_settle(struct sandbox *sandbox, struct error *err);
 /* Removes the folder, and whatever is left of the container. */
 int sandbox_erase(const struct sandbox *sandbox, struct error *err);

@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/number.h"
 #include "base/scope.h"
@@ -5,6 +6,7 @@
 #include "client/copy.h"
 #include "cmd/options.h"
 #include "cmd/sandbar/verbs.h"
+#include "sandbox/rollback.h"
 #include "sandbox/sandbox.h"
 
 #include <inttypes.h>
@@ -57,6 +59,7 @@ static int run_copy(struct copy copy, struct side from, struct side to, bool qui
     AUTO_HOME struct home home = { 0 };
     if (home_open(&home, err) < 0)
         return -err->code;
+    int64_t since = clock_wall_ns();
     AUTO_FD int socket = sandbox_connect_for_files(&home, inside.sandbox, err);
     if (socket < 0)
         return socket;
@@ -68,7 +71,8 @@ static int run_copy(struct copy copy, struct side from, struct side to, bool qui
     signal(SIGXFSZ, SIG_IGN);
     int result = carry(&copy, to.sandbox != NULL, outside.path, err);
     if (result == -ECONNRESET)
-        return error_set(err, ECONNRESET, "sandbox %s stopped during the copy", inside.sandbox);
+        return error_set(err, ECONNRESET, "sandbox %s %s during the copy", inside.sandbox,
+                         sandbox_fate(&home, inside.sandbox, since));
     if (result == -EREMOTEIO)
         return error_wrap(err, "in %s", inside.sandbox);
     if (result == 0 && copy.devices > 0 && !quiet)

@@ -1,8 +1,10 @@
+#include "base/clock.h"
 #include "base/scope.h"
 #include "client/attach.h"
 #include "cmd/sandbar/job_flags.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
+#include "sandbox/rollback.h"
 #include "sandbox/sandbox.h"
 
 #include <signal.h>
@@ -12,6 +14,7 @@ static int run_job(const char *name, const struct exec_request *request, bool fr
     AUTO_HOME struct home home = { 0 };
     if (home_open(&home, err) < 0)
         return -err->code;
+    int64_t since = clock_wall_ns();
     AUTO_FD int socket = sandbox_connect(&home, name, err);
     if (socket < 0)
         return socket;
@@ -20,7 +23,8 @@ static int run_job(const char *name, const struct exec_request *request, bool fr
     int outcome = attach_run(socket, request, framed ? ATTACH_FRAMED : ATTACH_PLAIN, &result, err);
     if (outcome == -ECONNRESET) {
         /* The supervisor is PID 1, so the kernel has killed the command with it. */
-        report_problem(arena_format(arena, "sandbox %s stopped before the command ended", name));
+        report_problem(arena_format(arena, "sandbox %s %s before the command ended", name,
+                                    sandbox_fate(&home, name, since)));
         return 128 + SIGKILL;
     }
     if (outcome < 0)

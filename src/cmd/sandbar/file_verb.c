@@ -1,10 +1,12 @@
 #include "cmd/sandbar/file_verb.h"
 
+#include "base/clock.h"
 #include "base/number.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cmd/sandbar/job_flags.h"
 #include "cmd/sandbar/report.h"
+#include "sandbox/rollback.h"
 #include "sandbox/sandbox.h"
 
 int line_flags_resolve(const struct line_flags *flags, struct line_range *out, struct error *err) {
@@ -33,6 +35,7 @@ int file_verb_run(const struct file_flags *flags, const char *name, const char *
         job_flags_timeout(flags->timeout, &files.scope.timeout_ms, err) < 0 ||
         home_open(&home, err) < 0)
         return -err->code;
+    int64_t since = clock_wall_ns();
     AUTO_FD int socket = sandbox_connect_for_files(&home, name, err);
     if (socket < 0)
         return socket;
@@ -43,7 +46,8 @@ int file_verb_run(const struct file_flags *flags, const char *name, const char *
 
     int status = act(&files, path, context, err);
     if (status == -ECONNRESET)
-        return error_set(err, ECONNRESET, "sandbox %s stopped before the operation ended", name);
+        return error_set(err, ECONNRESET, "sandbox %s %s before the operation ended", name,
+                         sandbox_fate(&home, name, since));
     if (status != -EREMOTEIO && status != -ETIMEDOUT)
         return status;
     report_problem(err->text);

@@ -10,6 +10,7 @@
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
 #include "sandbox/output_reader.h"
+#include "sandbox/rollback.h"
 
 struct flags {
     const char *job, *offset, *tail, *since, *until, *format;
@@ -43,6 +44,7 @@ static int show_job_log(const char *name, const struct flags *flags, struct log_
                         struct error *err) {
     struct logs_request request = { .offset = printer->offset };
     struct job_log log = { .printer = printer };
+    int64_t since = clock_wall_ns();
     AUTO_JOB_TARGET struct job_target target = { 0 };
     if (job_target_parse(flags->job, &request.job, err) < 0 ||
         job_target_connect(name, &target, err) < 0)
@@ -52,10 +54,11 @@ static int show_job_log(const char *name, const struct flags *flags, struct log_
         request = (struct logs_request){ request.job, log.stream.offset, .follow = true };
         status = read_job_log(&target.client, &request, &log, err);
     }
-    if (status == -ECONNRESET)
-        return error_set(err, ECONNRESET, "sandbox %s stopped before job %u's log ended", name,
-                         request.job);
-    return status;
+    AUTO_HOME struct home home = { 0 };
+    if (status != -ECONNRESET || home_open(&home, err) < 0)
+        return status;
+    return error_set(err, ECONNRESET, "sandbox %s %s before job %u's log ended", name,
+                     sandbox_fate(&home, name, since), request.job);
 }
 
 static int show_main_log(const char *name, bool follow, struct log_printer *printer,
@@ -77,7 +80,7 @@ static int show_main_log(const char *name, bool follow, struct log_printer *prin
             return -err->code;
         first = false;
     } while (output_reader_wait(&reader, printer->until));
-    return 0;
+    return reader.rolled_back ? sandbox_was_rolled_back(&sandbox, err) : 0;
 }
 
 static int configure(const struct flags *flags, struct log_printer *printer, struct error *err) {

@@ -39,6 +39,7 @@ static const struct verb {
     { "pause", "freeze sandboxes", cmd_pause },
     { "unpause", "let paused sandboxes run on", cmd_unpause },
     { "wait", "wait until sandboxes stop, and print their statuses", cmd_wait },
+    { "rollback", "put a sandbox back on a snapshot", cmd_rollback },
     { "rm", "remove sandboxes", cmd_rm },
     { "import", "make an image from a tar archive", cmd_import },
     { "images", "list images", cmd_images },

@@ -53,8 +53,13 @@ int main_command_attach(struct launcher *launcher, bool input, struct error *err
     if (broken_off)
         report_problem(err->text);
 
-    if (launcher_wait(launcher, broken_off ? 0 : SANDBOX_STOP_TIMEOUT_MS, err) < 0)
-        return -err->code;
+    int waited = launcher_wait(launcher, broken_off ? 0 : SANDBOX_STOP_TIMEOUT_MS, err);
+    if (waited == -ECANCELED) {
+        report_problem(err->text);
+        return outcome == -ECONNRESET ? 128 + SIGKILL : result.exit_code;
+    }
+    if (waited < 0)
+        return waited;
     /* With the supervisor gone, only the monitor can say how the command ended. */
     int exit_code = outcome == -ECONNRESET ? sandbox->state.exit_code : result.exit_code;
     if (sandbox->state.error) {

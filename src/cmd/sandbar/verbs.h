@@ -28,6 +28,7 @@ int cmd_pause(int argc, char **argv, struct error *err);
 int cmd_unpause(int argc, char **argv, struct error *err);
 int cmd_wait(int argc, char **argv, struct error *err);
 int cmd_stats(int argc, char **argv, struct error *err);
+int cmd_rollback(int argc, char **argv, struct error *err);
 int cmd_rm(int argc, char **argv, struct error *err);
 int cmd_import(int argc, char **argv, struct error *err);
 int cmd_images(int argc, char **argv, struct error *err);
