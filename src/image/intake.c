@@ -116,6 +116,14 @@ static int keep_unnamed(int store, const struct tag *unnamed, struct error *err)
     return tags_set(store, unnamed, err);
 }
 
+static int hand_to_holder(const struct home *home, const struct new_image *image,
+                          struct error *err) {
+    AUTO_FREE char *path = xformat(HOME_SANDBOXES "/%s", image->holder);
+    AUTO_FD int dir = store_open_folder(home->fd, path, err);
+    const struct digest id = hash_of(image->config, image->config_size);
+    return dir < 0 ? dir : store_write_link(dir, SANDBOX_IMAGE_LINK, &id, err);
+}
+
 static int publish_names(int store, const struct new_image *image, struct error *err) {
     struct tag unnamed = { { .repository = IMAGE_UNNAMED },
                            hash_of(image->config, image->config_size) };
@@ -137,7 +145,8 @@ static int publish(const struct intake *intake, const struct new_image *images, 
             publish_config(intake->store, &images[i], err) < 0)
             return -err->code;
     for (size_t i = 0; i < count; i++)
-        if (publish_names(intake->store, &images[i], err) < 0)
+        if ((images[i].holder ? hand_to_holder(intake->home, &images[i], err)
+                              : publish_names(intake->store, &images[i], err)) < 0)
             return -err->code;
     return 0;
 }

@@ -48,7 +48,7 @@ static int note_origins(struct sandbox_config *config, struct arena *arena, stru
     FOR_EACH(mount, wanted) {
         struct sandbox_mount *copy = LIST_ADD(arena, config->mounts);
         *copy = *mount;
-        if (mount->type != SANDBOX_MOUNT_BIND)
+        if (mount->type != SANDBOX_MOUNT_BIND || mount->origin)
             continue;
         AUTO_FREE char *origin = realpath(mount->source, NULL);
         if (!origin)
@@ -58,27 +58,35 @@ static int note_origins(struct sandbox_config *config, struct arena *arena, stru
     return 0;
 }
 
+static int complete(struct sandbox_config *config, struct strings image_variables,
+                    struct arena *arena, struct error *err) {
+    if (!config->hostname)
+        config->hostname = default_hostname(config, arena);
+    struct strings environment = { 0 };
+    append_copies(&environment, image_variables, arena);
+    *LIST_ADD(arena, environment) = arena_format(arena, "HOSTNAME=%s", config->hostname);
+    FOR_EACH(variable, config->environment)
+        *LIST_ADD(arena, environment) = *variable;
+    config->environment = environment_unique(environment, arena);
+    return note_origins(config, arena, err);
+}
+
+int defaults_apply_own(struct sandbox_config *config, struct arena *arena, struct error *err) {
+    return complete(config, (struct strings){ 0 }, arena, err);
+}
+
 int defaults_apply(struct sandbox_config *config, const struct image *image, struct arena *arena,
                    struct error *err) {
     const struct image_config *asked = &image->config;
-    if (note_origins(config, arena, err) < 0)
+    if (complete(config, asked->env, arena, err) < 0)
         return -err->code;
     config->image_id = arena_strdup(arena, image->id);
-    if (!config->hostname)
-        config->hostname = default_hostname(config, arena);
     if (!config->user && !text_is_empty(asked->user))
         config->user = arena_strdup(arena, asked->user);
     if (!config->directory) {
         const char *directory = asked->working_dir ?: "";
         config->directory = arena_format(arena, "%s%s", *directory == '/' ? "" : "/", directory);
     }
-
-    struct strings environment = { 0 };
-    append_copies(&environment, asked->env, arena);
-    *LIST_ADD(arena, environment) = arena_format(arena, "HOSTNAME=%s", config->hostname);
-    FOR_EACH(variable, config->environment)
-        *LIST_ADD(arena, environment) = *variable;
-    config->environment = environment_unique(environment, arena);
 
     if (config->idle)
         return 0;

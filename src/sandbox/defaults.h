@@ -8,3 +8,5 @@
  * is added is copied to `arena`. */
 int defaults_apply(struct sandbox_config *config, const struct image *image, struct arena *arena,
                    struct error *err);
+/* Only what owes nothing to an image. */
+int defaults_apply_own(struct sandbox_config *config, struct arena *arena, struct error *err);

@@ -90,9 +90,11 @@ static int take_back(const struct sandbox *sandbox, const struct error *cause) {
 static int prepare(const struct home *home, const struct sandbox_config *wanted,
                    struct image *image, struct sandbox *sandbox, struct error *err) {
     if (sandbox_config_check(wanted, err) < 0 || home_enter(home, err) < 0 ||
-        image_resolve(home, wanted->image, image, err) < 0 || claim(home, wanted, sandbox, err) < 0)
+        claim(home, wanted, sandbox, err) < 0)
         return -err->code;
-    if (defaults_apply(&sandbox->config, image, &sandbox->arena, err) < 0 ||
+    /* The store's lock comes second: a fork holds its name while it waits for that. */
+    if (image_resolve(home, wanted->image, image, err) < 0 ||
+        defaults_apply(&sandbox->config, image, &sandbox->arena, err) < 0 ||
         image_hold(image, sandbox->dir, err) < 0)
         return take_back(sandbox, err);
     return 0;
@@ -119,6 +121,25 @@ int launcher_start(const struct home *home, const struct sandbox_config *wanted,
         return -err->code;
     if (fork_monitor(launcher, image.layers, err) < 0)
         return take_back(&launcher->sandbox, err);
+    return await_monitor(launcher, err);
+}
+
+int launcher_claim(const struct home *home, const struct sandbox_config *wanted,
+                   struct launcher *launcher, struct error *err) {
+    if (sandbox_config_check(wanted, err) < 0)
+        return -err->code;
+    return claim(home, wanted, &launcher->sandbox, err);
+}
+
+int launcher_start_claimed(struct launcher *launcher, struct error *err) {
+    struct sandbox *sandbox = &launcher->sandbox;
+    AUTO_IMAGE struct image image = { 0 };
+    if (home_enter(sandbox->home, err) < 0 ||
+        image_resolve(sandbox->home, sandbox->config.image_id, &image, err) < 0 ||
+        image_hold(&image, sandbox->dir, err) < 0 ||
+        defaults_apply_own(&sandbox->config, &sandbox->arena, err) < 0 ||
+        fork_monitor(launcher, image.layers, err) < 0)
+        return take_back(sandbox, err);
     return await_monitor(launcher, err);
 }
 

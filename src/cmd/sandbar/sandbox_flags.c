@@ -30,7 +30,8 @@ static int resolve_limits(const struct sandbox_flags *flags, struct sandbox_limi
     int64_t pids = 0;
     if (flags->pids && number_parse_i64(flags->pids, -1, SANDBOX_PIDS_MAX, &pids, err) < 0)
         return error_wrap(err, "--pids-limit");
-    out->pids = (uint64_t)MAX(pids, 0);
+    if (flags->pids)
+        out->pids = (uint64_t)MAX(pids, 0);
     return 0;
 }
 
@@ -87,11 +88,12 @@ static int add_label(const char *text, struct arena *arena, struct string_map *l
 
 static int resolve(const struct sandbox_flags *flags, struct arena *arena,
                    struct sandbox_config *config, struct error *err) {
-    const struct name *network = name_find(sandbox_network_names, flags->network);
-    if (!network)
+    const struct name *network = name_find(sandbox_network_names, flags->network ?: "");
+    if (flags->network && !network)
         return error_set(err, EINVAL, "--network '%s' is not supported; use none or host",
                          flags->network);
-    config->network = (int)network->value;
+    if (network)
+        config->network = (int)network->value;
     FOR_EACH(label, flags->labels)
         if (add_label(*label, arena, &config->labels, err) < 0)
             return -err->code;
@@ -108,7 +110,7 @@ static int resolve(const struct sandbox_flags *flags, struct arena *arena,
 
 int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
                         struct sandbox_config *config, struct error *err) {
-    struct sandbox_flags flags = { .network = "none" };
+    struct sandbox_flags flags = { 0 };
     const struct option_row rows[] = {
         { "name", 0, OPTION_STRING, &config->name, "NAME", "its name; otherwise one is made up" },
         { "rm", 0, OPTION_FLAG, &config->auto_remove, NULL, "remove it when it stops" },

@@ -5,7 +5,8 @@
 #include "sandbox/config.h"
 
 /* options_parse() for a verb that takes these flags after its own, and the image as its first
- * operand. Fills in what they decide in `config`, and gives the other operands as its command. */
+ * operand. Fills in what they decide in `config`, and gives the other operands as its command.
+ * A limit, a ttl or a network that is not given stays as it is there. */
 int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
                         struct sandbox_config *config, struct error *err);
 

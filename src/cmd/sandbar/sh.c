@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -5,6 +6,7 @@
 #include "cmd/sandbar/job_flags.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
+#include "sandbox/rollback.h"
 #include "sandbox/sandbox.h"
 
 #include <signal.h>
@@ -41,6 +43,7 @@ static int run_script(const char *name, const struct shell_request *request, str
     AUTO_HOME struct home home = { 0 };
     if (home_open(&home, err) < 0)
         return -err->code;
+    int64_t since = clock_wall_ns();
     AUTO_FD int socket = sandbox_connect(&home, name, err);
     if (socket < 0)
         return socket;
@@ -48,7 +51,8 @@ static int run_script(const char *name, const struct shell_request *request, str
     struct job_result result;
     int outcome = attach_shell(socket, request, &result, err);
     if (outcome == -ECONNRESET) {
-        report_problem(arena_format(arena, "sandbox %s stopped before the command ended", name));
+        report_problem(arena_format(arena, "sandbox %s %s before the command ended", name,
+                                    sandbox_fate(&home, name, since)));
         return 128 + SIGKILL;
     }
     if (outcome < 0)

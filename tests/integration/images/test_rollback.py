@@ -10,6 +10,7 @@ import pytest
 
 from support import is_alive, run, wait_until
 from support.sandbar import Sandbar
+from support.soak import amount, has_long_form
 from support.stepping import Stepped, at_each_call
 
 
@@ -94,7 +95,7 @@ def test_clients_are_told_and_the_command_runs_again(sandbar, flags):
 
     script = "echo up; sleep 1000"
     clients = [attach("run", *flags, "--name", "box", "base", "sh", "-c", script),
-               attach("exec", "box", "sh", "-c", script)]
+               attach("exec", "box", "sh", "-c", script), attach("sh", "box", script)]
     job = sandbar("exec", "-d", "box", "sh", "-c", script).stdout.strip()
     followers = [attach("logs", "-f", "--job", job, "box")]
     if not flags:
@@ -109,7 +110,7 @@ def test_clients_are_told_and_the_command_runs_again(sandbar, flags):
     for client in clients + followers:
         client.finish().assert_error("was rolled back", status=137 if client in clients else 125)
     wait_until(lambda: sandbar("logs", "box").lines == ["up"] * (1 if flags else 2))
-    assert len(os.listdir(descriptors)) <= count + 1
+    wait_until(lambda: len(os.listdir(descriptors)) <= count)
 
 
 def test_a_bad_image_leaves_the_old_files(sandbar, scratch):
@@ -128,6 +129,7 @@ def test_a_bad_image_leaves_the_old_files(sandbar, scratch):
     assert inspect(sandbar, name)["Config"]["Image"] == "base"
 
 
+@has_long_form
 @pytest.mark.parametrize("running", [False, True])
 def test_a_kill_at_any_moment_leaves_one_whole_state(sandbar, images, scratch, running):
     add_image(sandbar, images, scratch)
@@ -142,7 +144,7 @@ def test_a_kill_at_any_moment_leaves_one_whole_state(sandbar, images, scratch, r
             sandbar("write", name, "/workspace/later", input=b"x")
         return Stepped(*sandbar.command, "rollback", name, "marked", env=sandbar.env)
 
-    for stepped in at_each_call(begin, stride=5 if running else 2):
+    for stepped in at_each_call(begin, stride=amount(4, 1)):
         stepped.kill()
         if running:  # a request that was sent is served ahead of this one
             sandbar("unpause", name, check=False)
