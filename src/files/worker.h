@@ -19,6 +19,7 @@ struct worker {
     uint64_t input_read;
     int signals;                /* -1 unless they are held */
     struct json_writer *result; /* takes members for the result, WORKER_RESULT_MAX bytes at most */
+    const void *context;        /* the operation's */
 };
 enum { WORKER_RESULT_MAX = 2048 };
 
@@ -29,6 +30,7 @@ struct file_operation {
     bool takes_input;
     /* A failure becomes the request's error, with its errno. */
     int (*run)(struct worker *worker, const void *request, struct error *err);
+    const void *context; /* optional */
 };
 
 /* A client that leaves, a timeout and a sandbox that stops each end the worker with a signal. After

@@ -9,10 +9,12 @@
 #include "linux/program.h"
 #include "linux/syscalls.h"
 #include "linux/unix_socket.h"
+#include "plugin/prefix.h"
 #include "protocol/prefix.h"
 #include "sandbox/confinement.h"
 #include "sandbox/etc_files.h"
 #include "sandbox/overlay.h"
+#include "sandbox/plugins.h"
 #include "sandbox/reword.h"
 #include "sandbox/rootless.h"
 
@@ -48,10 +50,15 @@ static int links_open(int dir, const char *socket, struct links *links, struct e
 struct root {
     struct overlay overlay;
     int shared; /* the sandbox's mounts, if somebody else has made them */
+    const char *prefix;
+    const struct plugin_set *plugins;
 };
 
 static int mount_root(void *context, struct error *err) {
     struct root *root = context;
+    if (root->plugins->count > 0 &&
+        plugin_prefix_mount(root->prefix, root->plugins, root->prefix, err) < 0)
+        return -err->code;
     if (root->shared < 0)
         return overlay_mount(&root->overlay, err);
     if (sys_move_mount(root->shared, "", AT_FDCWD, root->overlay.mount_point,
@@ -65,8 +72,12 @@ static int create_container(const struct sandbox *sandbox, struct strings image_
                             struct boot *boot, struct error *err) {
     struct arena *arena = &boot->arena;
     AUTO_FREE char *prefix = install_find_libexec(PREFIX_FOLDER, err);
-    struct root root = { .shared = guest ? guest->mounts : -1 };
-    if (!prefix || overlay_prepare(sandbox, image_layers, arena, &root.overlay, err) < 0)
+    struct root root = { .shared = guest ? guest->mounts : -1,
+                         .prefix = prefix,
+                         .plugins = &boot->plugins };
+    if (!prefix ||
+        (root.shared < 0 && sandbox_plugins_open(&sandbox->config, &boot->plugins, err) < 0) ||
+        overlay_prepare(sandbox, image_layers, arena, &root.overlay, err) < 0)
         return -err->code;
     struct confinement_sources sources = { .id = guest ? guest->id : sandbox->config.id,
                                            .root = root.overlay.mount_point,
@@ -166,6 +177,7 @@ int boot_end(struct boot *boot, struct sandbox_state *state, struct error *err) 
     container_close(memory_give(&boot->container));
     drop_fd(&boot->supervisor.pidfd);
     drop_fd(&boot->supervisor_socket);
+    plugin_set_close(&boot->plugins);
     arena_free(&boot->arena);
     return result;
 }

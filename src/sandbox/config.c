@@ -45,6 +45,8 @@ static const struct json_field config_fields[] = {
     { "directory", json_string, AT(directory), .required = true },
     { "mounts", json_list, AT(mounts), .item = json_object, .fields = mount_fields,
       .size = sizeof(struct sandbox_mount) },
+    { "plugin_store", json_string, AT(plugins.store) },
+    { "plugins", json_strings, AT(plugins.builds) },
     { "memory", json_u64, AT(limits.memory) },
     { "nano_cpus", json_u64, AT(limits.nano_cpus) },
     { "pids", json_u64, AT(limits.pids) },
@@ -100,6 +102,8 @@ void sandbox_config_encode(const struct sandbox_config *config, struct buffer *o
     FOR_EACH(mount, config->mounts)
         encode_mount(&writer, mount);
     json_end_array(&writer);
+    json_put_exact(&writer, "plugin_store", config->plugins.store);
+    json_put_strings(&writer, "plugins", config->plugins.builds);
     json_put_u64(&writer, "memory", config->limits.memory);
     json_put_u64(&writer, "nano_cpus", config->limits.nano_cpus);
     json_put_u64(&writer, "pids", config->limits.pids);

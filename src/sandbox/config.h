@@ -33,6 +33,12 @@ struct sandbox_limits {
     uint64_t pids;
 };
 
+struct sandbox_plugins {
+    struct strings requests; /* as --with takes them; launcher_start() turns them into the rest */
+    const char *store;
+    struct strings builds; /* ids */
+};
+
 struct sandbox_config {
     /* launcher_start() fills these in, and the name, host name, user and folder if they are NULL.
      * It also puts the image's variables and command in. */
@@ -50,6 +56,7 @@ struct sandbox_config {
     const char *user, *directory;
 
     LIST_OF(struct sandbox_mount) mounts;
+    struct sandbox_plugins plugins;
     struct sandbox_limits limits;
     int network; /* an enum sandbox_network */
     bool read_only, auto_remove;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "sandbox/overlay.h"
+#include "sandbox/plugins.h"
 
 #include <inttypes.h>
 
@@ -115,6 +116,7 @@ void describe_sandbox(const struct sandbox *sandbox, struct json_writer *writer)
     put_config(writer, config);
     put_host_config(writer, config);
     put_mounts(writer, config);
+    sandbox_plugins_describe(config, writer);
     put_storage(writer, sandbox);
     json_end_object(writer);
 }

@@ -9,6 +9,7 @@
 #include "sandbox/guests.h"
 #include "sandbox/monitor.h"
 #include "sandbox/name.h"
+#include "sandbox/plugins.h"
 #include "sandbox/rollback.h"
 #include "sandbox/sandbox.h"
 
@@ -89,13 +90,16 @@ static int take_back(const struct sandbox *sandbox, const struct error *cause) {
 /* Leaves the new sandbox's folder locked, or on failure nothing. */
 static int prepare(const struct home *home, const struct sandbox_config *wanted,
                    struct image *image, struct sandbox *sandbox, struct error *err) {
-    if (sandbox_config_check(wanted, err) < 0 || home_enter(home, err) < 0 ||
+    AUTO_PLUGIN_SET struct plugin_set plugins = { 0 };
+    if (sandbox_config_check(wanted, err) < 0 ||
+        sandbox_plugins_choose(home, wanted, &plugins, err) < 0 || home_enter(home, err) < 0 ||
         claim(home, wanted, sandbox, err) < 0)
         return -err->code;
     /* The store's lock comes second: a fork holds its name while it waits for that. */
     if (image_resolve(home, wanted->image, image, err) < 0 ||
         defaults_apply(&sandbox->config, image, &sandbox->arena, err) < 0 ||
-        image_hold(image, sandbox->dir, err) < 0)
+        image_hold(image, sandbox->dir, err) < 0 ||
+        sandbox_plugins_hold(sandbox, &plugins, err) < 0)
         return take_back(sandbox, err);
     return 0;
 }

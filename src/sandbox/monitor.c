@@ -12,6 +12,7 @@
 #include "sandbox/detach.h"
 #include "sandbox/guests.h"
 #include "sandbox/overlay.h"
+#include "sandbox/plugins.h"
 #include "sandbox/reboot.h"
 #include "sandbox/recorder.h"
 #include "sandbox/sandbox.h"
@@ -339,7 +340,9 @@ static int start(struct monitor *monitor, struct strings image_layers, int launc
         open_events(monitor, err) < 0 ||
         boot_start(monitor->sandbox, image_layers, NULL, &monitor->boot, err) < 0)
         return -err->code;
-    if (announce(monitor, err) >= 0)
+    if (sandbox_plugins_start(&monitor->boot.plugins, monitor->boot.supervisor_socket, launcher,
+                              err) >= 0 &&
+        announce(monitor, err) >= 0)
         return 0;
     struct error second;
     boot_end(&monitor->boot, &monitor->sandbox->state, &second);

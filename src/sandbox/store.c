@@ -9,6 +9,7 @@
 #include "image/image.h"
 #include "sandbox/guests.h"
 #include "sandbox/name.h"
+#include "sandbox/plugins.h"
 #include "sandbox/reclaim.h"
 #include "sandbox/switchover.h"
 
@@ -178,6 +179,7 @@ int sandbox_erase(const struct sandbox *sandbox, struct error *err) {
         return -err->code;
     if (unlinkat(sandbox->dir, SANDBOX_CONFIG_FILE, 0) < 0 && errno != ENOENT)
         return error_errno(err, "remove sandbox %s", sandbox->name);
+    sandbox_plugins_release(sandbox);
     bool own_image = reclaim_has_own_image(sandbox);
     AUTO_FD int parent = directory_ensure(sandbox->home->fd, HOME_SANDBOXES, HOME_MODE, err);
     if (parent < 0 || tree_remove(parent, sandbox->name, err) < 0)

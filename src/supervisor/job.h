@@ -44,6 +44,7 @@ struct job {
     struct supervisor *supervisor;
     enum job_state state;
     bool main, detached;
+    bool service;             /* a plugin's: it is not listed, and is stopped on its own terms */
     struct job_result result; /* the id and the pid from the start */
     char *command;            /* without one, other clients do not see it */
     LIST_HEAD(, job_observer) observers;

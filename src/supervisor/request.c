@@ -9,14 +9,17 @@ static const struct {
     request_handler *serve;
 } request_types[] = {
     // clang-format off
+    { "action", serve_action },
     { "configure", serve_configure },
     { "exec", serve_exec },
     { "input", serve_input },
     { "jobs", serve_jobs },
     { "kill", serve_kill },
     { "logs", serve_logs },
+    { "plugins", serve_plugins },
     { "record", serve_record },
     { "shell", serve_shell },
+    { "start_plugins", serve_start_plugins },
     { "wait", serve_wait },
     // clang-format on
 };

@@ -16,6 +16,7 @@ struct request {
 typedef int request_handler(struct request *request, struct error *err);
 request_handler serve_configure, serve_exec, serve_logs;
 request_handler serve_file; /* takes every other type */
+request_handler serve_action, serve_plugins, serve_start_plugins;
 request_handler serve_input;
 request_handler serve_jobs, serve_kill, serve_record, serve_wait;
 request_handler serve_shell;

@@ -8,7 +8,7 @@ int serve_jobs(struct request *request, struct error *err) {
         return -err->code;
     for (struct job *job = TAILQ_FIRST(&request->supervisor->jobs); job;
          job = TAILQ_NEXT(job, entry))
-        if (job->command)
+        if (job->command && !job->service)
             job_send_status(job, request->channel);
     struct json_writer writer = channel_begin_result(request->channel);
     channel_end_result(request->channel, &writer);

@@ -16,7 +16,7 @@
 #include <stdio.h>
 #include <sys/wait.h>
 
-enum { NUDGE_MS = 20, STOPS_MAX = 3, PATIENCE_MS = 2000 };
+enum { NUDGE_MS = 20, STOPS_MAX = 3, PATIENCE_MS = 2000, NOTIFY_FD = 3 };
 
 struct failure {
     int exit_code;
@@ -31,6 +31,8 @@ static int adopt_stdio(const struct spawn_plan *plan, struct error *err) {
     for (int fd = 0; fd < 3; fd++)
         if (dup2(plan->stdio[fd], fd) < 0)
             return error_errno(err, "set up descriptor %d", fd);
+    if (plan->notify && (dup2(plan->notify, NOTIFY_FD) < 0 || fcntl(NOTIFY_FD, F_SETFD, 0) < 0))
+        return error_errno(err, "set up descriptor %d", NOTIFY_FD);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "supervisor/connection.h"
 #include "supervisor/job.h"
 #include "supervisor/oom.h"
+#include "supervisor/plugins.h"
 #include "supervisor/shell.h"
 
 #include <fcntl.h>
@@ -17,10 +18,13 @@
 #include <sys/socket.h>
 
 enum { ACCEPT_PAUSE_MS = 100 };
+/* For services, when nobody outside is keeping the time. */
+enum { SERVICE_GRACE_MS = 3000 };
 
 static void signal_jobs(struct supervisor *supervisor, int signal) {
     for (struct job *job = TAILQ_FIRST(&supervisor->jobs); job; job = TAILQ_NEXT(job, entry))
-        job_signal(job, (struct signal_message){ signal, .group = true });
+        if (!job->service)
+            job_signal(job, (struct signal_message){ signal, .group = true });
 }
 
 /* As PID 1, also what the jobs left running, such as a database. */
@@ -35,6 +39,7 @@ void supervisor_end_main(struct supervisor *supervisor, int exit_code) {
     supervisor->exit_code = exit_code;
     supervisor->main_ended = supervisor->stopping = true;
     signal_jobs(supervisor, SIGKILL);
+    plugins_stop(supervisor, SIGTERM, SERVICE_GRACE_MS);
 }
 
 /* PID 1 obeys only senders outside its namespace, for whom the kernel gives pid 0. */
@@ -48,6 +53,7 @@ static void obey_signal(struct supervisor *supervisor, int signal) {
     if (signal == SIGTERM) {
         supervisor->stopping = true;
         shells_stop(supervisor);
+        plugins_stop(supervisor, getpid() == 1 ? 0 : SIGTERM, NO_GRACE_LIMIT);
         signal_everything(supervisor, SIGTERM);
         signal_everything(supervisor, SIGCONT);
         return;
@@ -205,6 +211,10 @@ int supervisor_run(struct supervisor_options options, struct error *err) {
          settle_connections(&supervisor))
         if (loop_turn(&supervisor.loop, err) < 0)
             return -err->code;
+    supervisor.stopping = true;
     signal_jobs(&supervisor, SIGKILL);
+    plugins_stop(&supervisor, SIGTERM, SERVICE_GRACE_MS);
+    while (plugins_are_running(&supervisor) && loop_turn(&supervisor.loop, err) >= 0)
+        settle_connections(&supervisor);
     return supervisor.exit_code;
 }

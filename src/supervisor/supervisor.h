@@ -31,6 +31,7 @@ struct supervisor {
     TAILQ_HEAD(, job) jobs;
     struct shell *shells;
     uint32_t last_job;
+    struct plugins *plugins; /* NULL until they are started */
     int large_pipes;
     struct channel *recorder; /* gets a copy of the main job's output, or NULL */
     bool records_attached;    /* even while that job has a client */

@@ -36,7 +36,10 @@ static void work(void *context) {
     AUTO_BUFFER struct buffer result = { 0 };
     struct json_writer writer = json_writer_open(&result, JSON_COMPACT);
     json_begin_object(&writer, NULL);
-    struct worker worker = { .tally = &exchange->input, .signals = -1, .result = &writer };
+    struct worker worker = { .tally = &exchange->input,
+                             .signals = -1,
+                             .result = &writer,
+                             .context = assignment->operation->context };
     struct error err;
     if (assignment->operation->run(&worker, assignment->request, &err) < 0)
         exchange->failure = err;

@@ -3,7 +3,9 @@
 #include "base/number.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "client/jobs.h"
 #include "client/log_stream.h"
+#include "client/plugins.h"
 #include "cmd/options.h"
 #include "cmd/sandbar/job_target.h"
 #include "cmd/sandbar/log_printer.h"
@@ -13,7 +15,7 @@
 #include "sandbox/rollback.h"
 
 struct flags {
-    const char *job, *offset, *tail, *since, *until, *format;
+    const char *job, *plugin, *offset, *tail, *since, *until, *format;
     bool follow, framed;
 };
 
@@ -40,14 +42,31 @@ static int read_job_log(struct client *client, const struct logs_request *reques
     return log_printer_flush(log->printer, log->stream.offset, &log->stream.status, err);
 }
 
+static int find_plugin_job(struct client *client, const char *name, uint32_t *job,
+                           struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct plugin_list plugins;
+    if (client_list_plugins(client, clock_now_ms() + JOBS_ANSWER_TIMEOUT_MS, &arena, &plugins,
+                            err) < 0)
+        return -err->code;
+    FOR_EACH(plugin, plugins)
+        if (text_equal(plugin->name, name)) {
+            *job = plugin->job;
+            return *job ? 0
+                        : error_set(err, ENODATA, "plugin %s has no service, and so no log", name);
+        }
+    return error_set(err, ESRCH, "the sandbox has no plugin '%s'", name);
+}
+
 static int show_job_log(const char *name, const struct flags *flags, struct log_printer *printer,
                         struct error *err) {
     struct logs_request request = { .offset = printer->offset };
     struct job_log log = { .printer = printer };
     int64_t since = clock_wall_ns();
     AUTO_JOB_TARGET struct job_target target = { 0 };
-    if (job_target_parse(flags->job, &request.job, err) < 0 ||
-        job_target_connect(name, &target, err) < 0)
+    if ((flags->job && job_target_parse(flags->job, &request.job, err) < 0) ||
+        job_target_connect(name, &target, err) < 0 ||
+        (flags->plugin && find_plugin_job(&target.client, flags->plugin, &request.job, err) < 0))
         return -err->code;
     int status = read_job_log(&target.client, &request, &log, err);
     if (status == 0 && flags->follow && log.stream.status.phase != JOB_PHASE_EXITED) {
@@ -95,10 +114,12 @@ static int configure(const struct flags *flags, struct log_printer *printer, str
         return error_wrap(err, "--since");
     if (flags->until && moment_parse(flags->until, now, &printer->until, err) < 0)
         return error_wrap(err, "--until");
-    if (flags->job && (printer->timestamps || flags->since || flags->until))
+    if (flags->job && flags->plugin)
+        return error_set(err, EINVAL, "--job cannot be used with --plugin");
+    if ((flags->job || flags->plugin) && (printer->timestamps || flags->since || flags->until))
         return error_set(err, EINVAL,
                          "a job's log has no times: --timestamps, --since and --until cannot be "
-                         "used with --job");
+                         "used with --job or --plugin");
     if (flags->format && !text_equal(flags->format, "json"))
         return error_set(err, EINVAL, "--format: expected json, not '%s'", flags->format);
     if (flags->format && flags->framed)
@@ -112,6 +133,8 @@ int cmd_logs(int argc, char **argv, struct error *err) {
     AUTO_LOG_PRINTER struct log_printer printer = { .until = INT64_MAX };
     const struct option_row options[] = {
         { "job", 0, OPTION_STRING, &flags.job, "ID", "show a background job's output" },
+        { "plugin", 0, OPTION_STRING, &flags.plugin, "NAME",
+          "show the output of a plugin's service" },
         { "follow", 'f', OPTION_FLAG, &flags.follow, NULL, "go on until the command ends" },
         { "offset", 0, OPTION_STRING, &flags.offset, "N",
           "start N bytes in, and tell the next offset" },
@@ -143,8 +166,9 @@ int cmd_logs(int argc, char **argv, struct error *err) {
     if (options_parse(&usage, argc, argv, &arena, &names, err) < 0 ||
         configure(&flags, &printer, err) < 0)
         return -err->code;
-    int status = flags.job ? show_job_log(names.items[0], &flags, &printer, err)
-                           : show_main_log(names.items[0], flags.follow, &printer, err);
+    int status = flags.job || flags.plugin
+                     ? show_job_log(names.items[0], &flags, &printer, err)
+                     : show_main_log(names.items[0], flags.follow, &printer, err);
     if (status == 0 && flags.offset && printer.layout != LOG_JSON)
         report_problem(
             arena_format(&arena, "next offset: %llu", (unsigned long long)printer.offset));

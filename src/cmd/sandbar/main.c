@@ -21,6 +21,7 @@ static const struct verb {
     { "sh", "run a script in a sandbox's persistent shell", cmd_sh },
     { "input", "send input to a running job", cmd_input },
     { "patch", "apply a unified diff in a sandbox", cmd_patch },
+    { "call", "call an action of a sandbox's plugin", cmd_call },
     { "cp", "copy files to or from a sandbox", cmd_cp },
     { "jobs", "list the commands in a sandbox", cmd_jobs },
     { "logs", "show the output of a sandbox or a job", cmd_logs },

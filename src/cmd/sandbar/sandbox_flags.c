@@ -117,6 +117,8 @@ int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct
         { "ttl", 0, OPTION_STRING, &flags.ttl, "TIME",
           "kill and remove it after this long, as in 90 or 10m" },
         JOB_FLAG_ROWS(&flags.job),
+        { "with", 0, OPTION_LIST, &config->plugins.requests, "PLUGIN[,PLUGIN]",
+          "add plugins, as in jupyter,node@22" },
         { "volume", 'v', OPTION_LIST, &flags.volumes, "HOST:PATH[:ro]",
           "mount a folder or file of the host" },
         { "tmpfs", 0, OPTION_LIST, &flags.tmpfs, "PATH[:OPTIONS]", "mount a folder in memory" },

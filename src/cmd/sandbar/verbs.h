@@ -8,6 +8,7 @@ int cmd_run(int argc, char **argv, struct error *err);
 int cmd_up(int argc, char **argv, struct error *err);
 int cmd_exec(int argc, char **argv, struct error *err);
 int cmd_input(int argc, char **argv, struct error *err);
+int cmd_call(int argc, char **argv, struct error *err);
 int cmd_cp(int argc, char **argv, struct error *err);
 int cmd_jobs(int argc, char **argv, struct error *err);
 int cmd_logs(int argc, char **argv, struct error *err);

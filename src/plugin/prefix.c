@@ -1,0 +1,44 @@
+#include "plugin/prefix.h"
+
+#include "base/scope.h"
+
+#include <fcntl.h>
+#include <sys/mount.h>
+
+struct layers {
+    int fds[PLUGIN_SET_MAX + 1];
+    size_t count;
+    struct buffer option;
+};
+
+static void layers_close(struct layers *layers) {
+    while (layers->count > 0)
+        drop_fd(&layers->fds[--layers->count]);
+    buffer_free(&layers->option);
+}
+
+/* By descriptor, so that no path has to be escaped. */
+static int add_layer(struct layers *layers, const char *path, struct error *err) {
+    if (layers->count == COUNT_OF(layers->fds))
+        return error_set(err, E2BIG, "more than %d plugins", PLUGIN_SET_MAX);
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0)
+        return error_errno(err, "open %s", path);
+    buffer_format(&layers->option, "%s/proc/self/fd/%d", layers->count ? ":" : "lowerdir=", fd);
+    layers->fds[layers->count++] = fd;
+    return 0;
+}
+
+int plugin_prefix_mount(const char *prefix, const struct plugin_set *set, const char *target,
+                        struct error *err) {
+    __attribute__((cleanup(layers_close))) struct layers layers = { 0 };
+    if (add_layer(&layers, prefix, err) < 0)
+        return -err->code;
+    FOR_EACH(build, *set)
+        if (add_layer(&layers, build->root, err) < 0)
+            return -err->code;
+    if (mount("sandbar-plugins", target, "overlay", MS_RDONLY | MS_NOSUID | MS_NODEV,
+              buffer_text(&layers.option)) < 0)
+        return error_errno(err, "mount the plugins as an overlay");
+    return 0;
+}
