@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Callable
 
+import image_cases
 from stage import IMAGE, Config, Stage
 from timing import Command, Failure, Work
 
@@ -148,6 +149,9 @@ CASES = [
     Case("output", "docker exec", output_against_docker, rounds=6, target=0.4),
     Case("output-pipe", "a bare pipe", output_against_pipe, rounds=10),
     Case("tracking", "a cgroup", tracking, rounds=40, rest=0.05),
+    Case("load", "docker load", image_cases.load, rounds=image_cases.LOAD_ROUNDS, target=1),
+    Case("start-large-image", "a small image", image_cases.start_large_image, rounds=100,
+         target=1.2),
     tenfold("mounts", add_mounts, 5000),
     tenfold("masks", add_masks, 5000),
     tenfold("variables", add_variables, 50000),

@@ -20,6 +20,7 @@ struct reader {
     uint64_t size, size_limit;
     size_t trailing_zeros; /* counted until there is a block of them */
     bool ran_dry;
+    bool digest_known; /* it shows that nothing is missing, and some builders write no end marker */
 };
 
 static void count_trailing_zeros(struct reader *reader, const char *bytes, size_t size) {
@@ -87,6 +88,8 @@ static int read_ending(struct reader *reader, struct error *err) {
     }
     if (reader->stream_error.code)
         return stream_failed(reader, err);
+    if (reader->digest_known)
+        return 0;
     if (parsed < members_end + TAR_BLOCK ||
         (reader->size == parsed && reader->trailing_zeros < TAR_BLOCK))
         return error_set(err, EINVAL, "the archive is cut short: it has no end marker");
@@ -115,8 +118,13 @@ static int read_members(struct reader *reader, struct error *err) {
 }
 
 int extract_visit(int input, member_visitor *visit, void *context, struct error *err) {
+    return extract_visit_within(input, INT64_MAX, visit, context, err);
+}
+
+int extract_visit_within(int input, uint64_t size_limit, member_visitor *visit, void *context,
+                         struct error *err) {
     struct reader reader = { archive_read_new(), .visit = visit, .context = context,
-                             .size_limit = INT64_MAX };
+                             .size_limit = size_limit };
     if (!reader.archive)
         return error_set(err, ENOMEM, "start to read: %m");
     reader.stream = tar_stream_open(input, -1, reader.size_limit);
@@ -132,11 +140,15 @@ static int write_member(void *writer, struct archive *archive, struct archive_en
 }
 
 int extract_archive(const struct extraction *extraction, struct layer_facts *facts,
-                    struct buffer *opaque, struct error *err) {
-    struct reader reader = { .archive = archive_read_new(), .size_limit = extraction->size_limit };
+                    struct buffer *marks, struct error *err) {
+    const struct layer_source *source = extraction->source;
+    struct reader reader = { .archive = archive_read_new(),
+                             .size_limit = source->size_limit,
+                             .digest_known = source->diff_id != NULL };
     if (!reader.archive)
         return error_set(err, ENOMEM, "start to read: %m");
-    reader.stream = tar_stream_open(extraction->input, extraction->copy, extraction->size_limit);
+    reader.stream = tar_stream_open(source->input, extraction->copy, source->size_limit);
+    tar_stream_restrict(reader.stream, source->range);
     struct hash hash;
     hash_start(&hash);
     struct tree_writer writer = { .root = extraction->root, .rootless = extraction->rootless };
@@ -144,14 +156,19 @@ int extract_archive(const struct extraction *extraction, struct layer_facts *fac
     reader.visit = write_member;
     reader.context = &writer;
 
-    int result = read_members(&reader, err) ?: tree_writer_finish(&writer, err);
+    struct digest nothing = hash_of("", 0);
+    bool is_blank = source->diff_id && digest_equal(source->diff_id, &nothing);
+    int result = read_members(&reader, err);
+    if (result == -EINVAL && is_blank && reader.size == 0) /* Docker takes no bytes for a layer */
+        result = 0;
+    result = result ?: tree_writer_finish(&writer, err);
     if (result == 0 && fsync(extraction->copy) < 0)
         result = error_errno(err, "write to the store");
     struct digest digest = hash_finish(&hash);
     *facts =
         (struct layer_facts){ digest, reader.size, writer.content_size, writer.losses, digest };
     tar_stream_compressed_digest(reader.stream, &facts->blob);
-    buffer_append(opaque, buffer_text(&writer.opaque), writer.opaque.size);
+    buffer_append(marks, buffer_text(&writer.marks), writer.marks.size);
 
     tree_writer_close(&writer);
     archive_read_free(reader.archive);

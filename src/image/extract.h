@@ -4,16 +4,23 @@
 
 #include "base/buffer.h"
 #include "base/error.h"
-#include "image/digest.h"
+#include "image/tar_stream.h"
 #include "linux/id_map.h"
 
 enum { EXTRACT_MEMBERS_MAX = 10 * 1000 * 1000 };
 
-struct extraction {
-    int input;
-    int copy; /* receives the input as it came */
-    int root; /* an empty folder, open for reading */
+struct layer_source {
+    int input; /* a tar archive, plain or compressed, read to its end; a pipe will do */
     uint64_t size_limit;
+    const struct digest *diff_id; /* expected of the uncompressed bytes, or NULL */
+    const struct digest *blob;    /* expected of the bytes as they come, or NULL */
+    struct input_range range;
+};
+
+struct extraction {
+    const struct layer_source *source; /* its digests are left for the caller to compare */
+    int copy;                          /* receives the input as it came */
+    int root;                          /* an empty folder, open for reading */
     const struct id_mapping *rootless; /* the ids that there are; NULL for the host's root */
 };
 
@@ -31,9 +38,12 @@ struct layer_facts {
     struct digest blob; /* of the archive as it came */
 };
 
-/* `opaque` receives the paths of the folders to mark as opaque, each with a NUL after it. */
+/* A folder hides what lower layers have in it, or holds whiteouts. */
+enum { MARK_OPAQUE = 'o', MARK_WHITEOUTS = 'w' };
+
+/* `marks` receives the folders to mark: for each a MARK_, its path and a NUL. */
 int extract_archive(const struct extraction *extraction, struct layer_facts *facts,
-                    struct buffer *opaque, struct error *err);
+                    struct buffer *marks, struct error *err);
 
 struct archive;
 struct archive_entry;
@@ -42,3 +52,5 @@ typedef int member_visitor(void *context, struct archive *archive, struct archiv
                            struct error *err);
 /* Reads an archive with the same checks, and leaves each member to `visit`. */
 int extract_visit(int input, member_visitor *visit, void *context, struct error *err);
+int extract_visit_within(int input, uint64_t size_limit, member_visitor *visit, void *context,
+                         struct error *err);

@@ -107,7 +107,7 @@ static int use_name(const struct home *home, const char *reference, struct image
         return result;
     return error_set(err, ENOENT,
                      "no such image: %s; see 'sandbar images', add it with 'sandbar import TAR "
-                     "NAME', or use the built-in image '" IMAGE_BASE "'",
+                     "NAME' or 'sandbar load', or use the built-in image '" IMAGE_BASE "'",
                      reference);
 }
 

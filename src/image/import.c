@@ -7,27 +7,12 @@
 #include "image/hash.h"
 #include "image/helper.h"
 #include "image/layer.h"
+#include "image/manifest.h"
 #include "image/tags.h"
 #include "json/write.h"
 
 #include <string.h>
 #include <sys/file.h>
-#include <sys/utsname.h>
-
-/* The machine's name as OCI spells it. */
-static void put_architecture(struct json_writer *writer) {
-    static const struct string_pair spellings[] = {
-        { "x86_64", "amd64" }, { "aarch64", "arm64" },       { "i686", "386" },
-        { "armv7l", "arm" },   { "loongarch64", "loong64" },
-    };
-    struct utsname system = { 0 };
-    uname(&system);
-    const char *name = system.machine;
-    for (size_t i = 0; i < COUNT_OF(spellings); i++)
-        if (strcmp(system.machine, spellings[i].key) == 0)
-            name = spellings[i].value;
-    json_put_string(writer, "architecture", name);
-}
 
 static void put_if_set(struct json_writer *writer, const char *key, const char *text) {
     if (text)
@@ -56,7 +41,7 @@ static void describe(const struct import *import, const struct digest *layer, st
     struct json_writer writer = json_writer_open(out, JSON_COMPACT);
     json_begin_object(&writer, NULL);
     json_put_string(&writer, "created", now.text);
-    put_architecture(&writer);
+    json_put_string(&writer, "architecture", platform_of_host().architecture);
     json_put_string(&writer, "os", "linux");
     put_config(&writer, &import->config);
 
@@ -108,7 +93,8 @@ int image_import(const struct home *home, const struct import *import, struct di
         return store;
     staging_sweep(store); /* the space may be needed */
     struct staged_layer layer;
-    int result = layer_stage(home, store, import->input, import->size_limit, &layer, err);
+    struct layer_source source = { import->input, .size_limit = import->size_limit };
+    int result = layer_stage(home, store, &source, &layer, err);
     if (result == 0) {
         AUTO_BUFFER struct buffer config = { 0 };
         describe(import, &layer.facts.digest, &config);
@@ -143,7 +129,8 @@ int image_import_base(const struct home *home, const char *folder, struct error 
     if (input < 0)
         return error_errno(err, "open %s", archive_path);
     struct staged_layer layer;
-    int result = layer_stage(home, store, input, IMPORT_DEFAULT_SIZE_LIMIT, &layer, err)
+    struct layer_source source = { input, .size_limit = IMPORT_DEFAULT_SIZE_LIMIT };
+    int result = layer_stage(home, store, &source, &layer, err)
                      ?: check_base(&config, &layer.facts.digest, err)
                      ?: commit(home, store, &layer, &config, NULL, err);
     staging_close(&layer.staging);

@@ -70,7 +70,7 @@ int intake_add_layer(const struct intake *intake, const struct layer_source *sou
                      struct layer_facts *facts, struct error *err) {
     struct staged_layer layer = { 0 };
     int result =
-        layer_stage(intake->home, intake->store, source->input, source->size_limit, &layer, err)
+        layer_stage(intake->home, intake->store, source, &layer, err)
             ?: check_digest("its bytes have", source->blob, &layer.facts.blob, err)
             ?: check_digest("its content has", source->diff_id, &layer.facts.digest, err)
             ?: keep(intake, &layer, err);

@@ -27,14 +27,8 @@ void intake_close(struct intake *intake);
 /* 1 if the store or the intake has the layer, which then stays until intake_close(); else 0. */
 int intake_has_layer(const struct intake *intake, const struct digest *diff_id, struct error *err);
 
-struct layer_source {
-    int input; /* a tar archive, plain or compressed, read to its end; a pipe will do */
-    uint64_t size_limit;
-    const struct digest *diff_id; /* expected of the uncompressed bytes, or NULL */
-    const struct digest *blob;    /* expected of the bytes as they come, or NULL */
-};
-/* Unpacks in a confined process. A wrong digest is EBADMSG. For `facts->losses`, see
- * layer_warn_of_losses(). */
+/* Unpacks `source` (extract.h) in a confined process. A wrong digest is EBADMSG. For
+ * `facts->losses`, see layer_warn_of_losses(). */
 int intake_add_layer(const struct intake *intake, const struct layer_source *source,
                      struct layer_facts *facts, struct error *err);
 

@@ -23,13 +23,13 @@ static int write_facts(const struct staged_layer *layer, struct error *err) {
     return file_replace_durably(layer->staging.fd, LAYER_FACTS, text.data, text.size, 0600, err);
 }
 
-int layer_stage(const struct home *home, int store, int input, uint64_t size_limit,
+int layer_stage(const struct home *home, int store, const struct layer_source *source,
                 struct staged_layer *layer, struct error *err) {
     layer->staging.fd = -1;
     if (staging_open(store, &layer->staging, err) < 0)
         return -err->code;
     AUTO_FREE char *path = xformat("%s/" HOME_IMAGES "/%s", home->path, layer->staging.path);
-    return unpack_confined(input, path, size_limit, &layer->facts, err) ?: write_facts(layer, err);
+    return unpack_confined(source, path, &layer->facts, err) ?: write_facts(layer, err);
 }
 
 int layer_commit(int store, const struct staged_layer *layer, struct error *err) {

@@ -10,7 +10,7 @@ struct staged_layer {
 };
 
 /* Needs home_enter(), and no lock. Whatever the outcome, staging_close() follows. */
-int layer_stage(const struct home *home, int store, int input, uint64_t size_limit,
+int layer_stage(const struct home *home, int store, const struct layer_source *source,
                 struct staged_layer *layer, struct error *err);
 /* Needs the exclusive lock, which must last until a named image has the layer. If the store has the
  * layer already, that one stays. */

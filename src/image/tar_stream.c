@@ -10,12 +10,14 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <zlib.h>
 
 enum { BLOCK_SIZE = 256 << 10, WRITEBACK_STEP = 8 << 20, GZIP_WINDOW = 16 + MAX_WBITS };
 
 struct tar_stream {
     int input, copy;
+    struct input_range range;
     uint64_t limit, bytes_in, bytes_out;
     bool input_ended, ended, is_plain;
     struct hash input_hash;
@@ -39,10 +41,26 @@ int tar_stream_too_large(uint64_t limit, struct error *err) {
                      limit);
 }
 
+static ssize_t read_block(struct tar_stream *stream) {
+    if (!stream->range.set)
+        return fd_read_full(stream->input, stream->in, BLOCK_SIZE);
+    size_t wanted = MIN(stream->range.size - stream->bytes_in, BLOCK_SIZE), size = 0;
+    while (size < wanted) {
+        ssize_t got = pread(stream->input, stream->in + size, wanted - size,
+                            (off_t)(stream->range.offset + stream->bytes_in + size));
+        if (got < 0)
+            return got;
+        if (got == 0)
+            break;
+        size += (size_t)got;
+    }
+    return (ssize_t)size;
+}
+
 static ssize_t read_input(struct tar_stream *stream, struct error *err) {
     if (stream->input_ended)
         return 0;
-    ssize_t size = fd_read_full(stream->input, stream->in, sizeof stream->in);
+    ssize_t size = read_block(stream);
     if (size < 0)
         return error_errno(err, "read");
     stream->input_ended = size < BLOCK_SIZE;
@@ -174,6 +192,10 @@ struct tar_stream *tar_stream_open(int input, int copy, uint64_t limit) {
     stream->decode = decode_first;
     hash_start(&stream->input_hash);
     return stream;
+}
+
+void tar_stream_restrict(struct tar_stream *stream, struct input_range range) {
+    stream->range = range;
 }
 
 ssize_t tar_stream_next(struct tar_stream *stream, const void **block, struct error *err) {

@@ -46,13 +46,14 @@ static int enter_parent(struct tree_writer *writer, const char *path, struct err
     writer->parent_times[0] = status.st_atim;
     writer->parent_times[1] = status.st_mtim;
     writer->parent = fd_give(&fd);
+    writer->parent_has_whiteouts = false;
     memcpy(writer->parent_path, path, strlen(path) + 1);
     return 0;
 }
 
-static void mark_opaque(struct tree_writer *writer, const char *name) {
-    buffer_format(&writer->opaque, "%s/%s", writer->parent_path, name);
-    buffer_append(&writer->opaque, "", 1);
+static void mark_folder(struct tree_writer *writer, char mark, const char *name) {
+    buffer_format(&writer->marks, "%c%s/%s", mark, writer->parent_path, name);
+    buffer_append(&writer->marks, "", 1);
 }
 
 static bool is_folder(int dir, const char *name) {
@@ -221,7 +222,7 @@ static int add_hard_link(struct tree_writer *writer, const struct member *member
 /* A whiteout hides only what lower layers have, never a member of its own archive. */
 static int add_whiteout(struct tree_writer *writer, const char *marker, struct error *err) {
     if (text_equal(marker, OPAQUE_MARKER)) {
-        mark_opaque(writer, ".");
+        mark_folder(writer, MARK_OPAQUE, ".");
         return 0;
     }
     const char *name = text_after(marker, WHITEOUT_PREFIX);
@@ -229,12 +230,15 @@ static int add_whiteout(struct tree_writer *writer, const char *marker, struct e
         return 0;
     if (!*name || text_equal(name, ".") || text_equal(name, ".."))
         return error_set(err, EINVAL, "the whiteout names no file");
+    if (!writer->parent_has_whiteouts && !text_equal(writer->parent_path, "/"))
+        mark_folder(writer, MARK_WHITEOUTS, ".");
+    writer->parent_has_whiteouts = true;
     if (mknodat(writer->parent, name, S_IFCHR, 0) == 0)
         return 0;
     if (errno != EEXIST)
         return error_errno(err, "create");
     if (is_folder(writer->parent, name))
-        mark_opaque(writer, name);
+        mark_folder(writer, MARK_OPAQUE, name);
     return 0;
 }
 
@@ -264,7 +268,7 @@ static int replace(struct tree_writer *writer, const struct member *member, stru
     if (tree_remove(writer->parent, member->path.name, err) < 0 || add(writer, member, err) < 0)
         return -err->code;
     if (archive_entry_filetype(member->entry) == AE_IFDIR)
-        mark_opaque(writer, member->path.name);
+        mark_folder(writer, MARK_OPAQUE, member->path.name);
     leave_parent(writer); /* its path may have led through what was removed */
     return 0;
 }
@@ -307,5 +311,5 @@ void tree_writer_close(struct tree_writer *writer) {
     leave_parent(writer);
     for (size_t i = 0; i < MIN(writer->file_count, TREE_FILES_SYNCED_SINGLY); i++)
         drop_fd(&writer->first_files[i]);
-    buffer_free(&writer->opaque);
+    buffer_free(&writer->marks);
 }

@@ -19,13 +19,13 @@ struct tree_writer {
     const struct id_mapping *rootless; /* as in struct extraction */
     uint64_t content_size;
     struct layer_losses losses;
-    /* The folders that hide what lower layers have in them, each with a NUL after it. Marking them
-     * takes a privilege that a parser should not have. */
-    struct buffer opaque;
+    /* As for extract_archive(). Setting them takes a privilege that a parser should not have. */
+    struct buffer marks;
 
     /* The folder in hand, if its path is not empty. */
     char parent_path[PATH_MAX];
     int parent;
+    bool parent_has_whiteouts;
     struct timespec parent_times[2];
 
     int first_files[TREE_FILES_SYNCED_SINGLY];

@@ -1,10 +1,8 @@
-/* unpack.h: unpacks an untrusted archive in a confined process. */
+/* unpack.h: unpacks an untrusted archive in a confined process (confined.h). */
 #pragma once
 
 #include "image/extract.h"
 
-/* Fills the empty folder at the absolute `path` with LAYER_ROOT and LAYER_ARCHIVE. The process has
- * its own mount, network, IPC and pid namespaces, that folder as its root with no usable devices or
- * programs, and only the capabilities that give files their metadata. It dies with its caller. */
-int unpack_confined(int input, const char *path, uint64_t size_limit, struct layer_facts *facts,
+/* Fills the empty folder at the absolute `path` with LAYER_ROOT and LAYER_ARCHIVE. */
+int unpack_confined(const struct layer_source *source, const char *path, struct layer_facts *facts,
                     struct error *err);

@@ -16,6 +16,7 @@ static const struct verb {
 } verbs[] = {
     { "import", helper_import },
     { "save", helper_save },
+    { "load", helper_load },
     { "store-base", helper_store_base },
     { "tar-to-stream", helper_tar_to_stream },
 };

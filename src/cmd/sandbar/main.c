@@ -43,6 +43,7 @@ static const struct verb {
     { "rollback", "put a sandbox back on a snapshot", cmd_rollback },
     { "rm", "remove sandboxes", cmd_rm },
     { "import", "make an image from a tar archive", cmd_import },
+    { "load", "add the images that Docker or Podman saved", cmd_load },
     { "images", "list images", cmd_images },
     { "history", "list the steps that made an image", cmd_history },
     { "tag", "give an image one more name", cmd_tag },

@@ -32,6 +32,7 @@ int cmd_stats(int argc, char **argv, struct error *err);
 int cmd_rollback(int argc, char **argv, struct error *err);
 int cmd_rm(int argc, char **argv, struct error *err);
 int cmd_import(int argc, char **argv, struct error *err);
+int cmd_load(int argc, char **argv, struct error *err);
 int cmd_images(int argc, char **argv, struct error *err);
 int cmd_rmi(int argc, char **argv, struct error *err);
 int cmd_history(int argc, char **argv, struct error *err);
