@@ -19,8 +19,11 @@ int staging_open(int store, struct staging *staging, struct error *err) {
     /* A sweep may take the folder between its making and its locking. */
     for (;;) {
         choose_path(staging);
-        if (mkdirat(store, staging->path, HOME_MODE) < 0)
+        if (mkdirat(store, staging->path, HOME_MODE) < 0) {
+            if (errno == EEXIST) /* processes in different pid namespaces chose one name */
+                continue;
             return error_errno(err, "write to the store");
+        }
         AUTO_FD int fd = store_open_folder(store, staging->path, err);
         if (fd == -ENOENT)
             continue;
