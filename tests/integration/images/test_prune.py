@@ -3,9 +3,12 @@
 import fcntl
 import os
 import re
+import shutil
+from pathlib import Path
 
 import pytest
 from images.handmade import BASH, Store, id_of, listed
+from support import wait_until
 from support.stepping import Stepped, at_each_call
 
 NONE = "<none>:<none>"
@@ -128,6 +131,47 @@ def test_an_image_in_use_is_not_pruned(sandbar, store):
     assert sandbar.exec(stopped, BASH, "-c", "echo $(</low)").stdout == "low\n"
 
 
+def prune_until_blocked(sandbar):
+    prune = sandbar.spawn("prune", "-a")
+    waiting = re.compile(rf"-> FLOCK .* {prune.pid} ")
+    wait_until(lambda: prune.poll() is not None or waiting.search(Path("/proc/locks").read_text()),
+               "prune to end or to wait for the store")
+    return prune
+
+
+def test_a_load_that_races_with_prune_succeeds(sandbar, store, scratch):
+    sandbar("save", "-o", scratch / "new.tar", "new")
+    sandbar("save", "-o", scratch / "old.tar", "old")
+
+    def begin():
+        sandbar("prune", "-a")
+        sandbar("load", "-i", scratch / "old.tar")  # the lower layer is there, to be pruned
+        return Stepped(*sandbar.command, "load", "-i", scratch / "new.tar", env=sandbar.env)
+
+    for loading in at_each_call(begin, stride=19):
+        prune = prune_until_blocked(sandbar)
+        loading.release()
+        loading.finish().assert_ok()
+        prune.finish().assert_ok()
+        if listed(sandbar):  # else it was pruned once it was whole
+            assert store.entries("layers") == sorted([store.shared, store.top])
+
+
+def test_a_killed_prune_leaves_whole_images_and_the_next_ends_the_job(sandbar, store, scratch):
+    copy = shutil.copytree(store.path, scratch / "copy", symlinks=True)
+
+    def begin():
+        shutil.rmtree(store.path)
+        shutil.copytree(copy, store.path, symlinks=True)
+        return Stepped(*sandbar.command, "prune", "-a", env=sandbar.env)
+
+    for pruning in at_each_call(begin, stride=9):
+        pruning.kill()
+        assert sandbar("images", "-a").stderr == ""
+        sandbar("prune", "-a")
+        assert not any(map(store.entries, ("configs", "layers", "staging")))
+
+
 def test_a_sandbox_that_races_with_prune_has_its_image_or_is_not_made(sandbar, images):
     def begin():
         sandbar("import", images.empty.tarball, "x")
@@ -136,10 +180,7 @@ def test_a_sandbox_that_races_with_prune_has_its_image_or_is_not_made(sandbar, i
 
     outcomes = set()
     for creation in at_each_call(begin, stride=4):
-        prune = sandbar.spawn("prune", "-a")
-        while prune.poll() is None and not re.search(
-                rf"-> FLOCK .* {prune.pid} ", open("/proc/locks").read()):
-            pass
+        prune = prune_until_blocked(sandbar)
         creation.release()
         made = creation.finish().returncode == 0
         prune.finish().assert_ok()

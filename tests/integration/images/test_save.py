@@ -11,6 +11,7 @@ import pytest
 from engines.drivers import KEPT, Docker, Podman
 from images.handmade import BASH, Store, id_of, listed, sha256
 from support import run
+from support.stepping import Stepped, at_each_call
 
 
 @pytest.fixture
@@ -31,6 +32,37 @@ def members(data):
                  for member in archive if member.isfile()]
     assert len(files) == len(dict(files))
     return dict(files)
+
+
+def assert_comes_back(sandbar, store, archive):
+    name = "host:5000/a/two:C"
+    sandbar("prune", "-a")
+    assert store.shared not in store.entries("layers")
+    sandbar("load", "-i", archive)
+    assert id_of(sandbar, name) == store.ids[name]
+    assert sandbar.run(BASH, "-c", "echo $(</low) $(</top)", image=name).stdout == "low top\n"
+
+
+def test_names_and_images_with_none_come_back(sandbar, store, scratch):
+    unnamed = store.add_image([store.shared], day=2)
+    before = sandbar("images").stdout
+    sandbar("save", "-o", scratch / "a.tar", "one", "host:5000/a/two", unnamed)
+    assert_comes_back(sandbar, store, scratch / "a.tar")
+    assert sandbar("images").stdout == before
+
+
+def test_a_killed_save_leaves_the_old_file_or_the_new(sandbar, store, scratch):
+    output = scratch / "a.tar"
+    sandbar("save", "-o", output, "one")
+    whole = output.read_bytes()
+
+    def begin():
+        output.write_text("old")
+        return Stepped(*sandbar.command, "save", "-o", output, "one", env=sandbar.env)
+
+    for saving in at_each_call(begin, stride=5):
+        saving.kill()
+        assert output.read_bytes() in (b"old", whole)
 
 
 def test_an_archive_has_each_blob_once_under_its_digest(sandbar, store, scratch):
@@ -61,7 +93,7 @@ def test_images_go_to_an_engine_and_back(sandbar, store, scratch, images, leaks,
         engine("save", "-o", scratch / "back.tar", "host:5000/a/two:C")
     finally:
         engine.stop()
-    #BACK
+    assert_comes_back(sandbar, store, scratch / "back.tar")
 
 
 @pytest.mark.parametrize("transport", ["docker-archive", "oci-archive"])
@@ -72,7 +104,7 @@ def test_images_go_through_skopeo_and_back(sandbar, store, scratch, transport):
     manifest = run("skopeo", "inspect", "--raw", source).json()
     assert manifest["config"]["digest"] == store.ids[name]
     run("skopeo", "copy", source, f"{transport}:{scratch}/back.tar:{name}")
-    #BACK
+    assert_comes_back(sandbar, store, scratch / "back.tar")
 
 
 def test_a_terminal_is_refused(sandbar, store):
