@@ -44,6 +44,7 @@ include src/supervisor/local.am
 include src/client/local.am
 include src/image/local.am
 include src/net/local.am
+include src/registry/local.am
 include src/cgroup/local.am
 include src/mount/local.am
 include src/seccomp/local.am
@@ -53,6 +54,7 @@ include src/doctor/local.am
 include src/cmd/local.am
 include src/cmd/image/local.am
 include src/cmd/net/local.am
+include src/cmd/pull/local.am
 include src/cmd/runtime/local.am
 include src/cmd/sandbar/local.am
 include src/cmd/supervisor/local.am

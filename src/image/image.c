@@ -106,9 +106,10 @@ static int use_name(const struct home *home, const char *reference, struct image
     if (result != -ENOENT)
         return result;
     return error_set(err, ENOENT,
-                     "no such image: %s; see 'sandbar images', add it with 'sandbar import TAR "
-                     "NAME' or 'sandbar load', or use the built-in image '" IMAGE_BASE "'",
-                     reference);
+                     "no such image: %s; see 'sandbar images', add it with 'sandbar pull %s', "
+                     "'sandbar import TAR NAME' or 'sandbar load', or use the built-in image "
+                     "'" IMAGE_BASE "'",
+                     reference, reference);
 }
 
 static void unlock(struct image *image) {

@@ -1,5 +1,6 @@
 #include "image/name.h"
 
+#include "base/scope.h"
 #include "base/text.h"
 #include "image/digest.h"
 #include "image/image.h"
@@ -53,7 +54,7 @@ static bool is_path(const char *text) {
     return text != NULL;
 }
 
-static bool starts_with_host(const char *repository) {
+bool image_repository_has_host(const char *repository) {
     const char *slash = strchr(repository, '/');
     return slash && (text_after(repository, "localhost/") ||
                      repository + strcspn(repository, ".:" UPPER) < slash);
@@ -65,7 +66,7 @@ static bool is_tag(const char *tag) {
 }
 
 static const char *repository_fault(const char *repository) {
-    const char *path = starts_with_host(repository) ? skip_host(repository) : repository;
+    const char *path = image_repository_has_host(repository) ? skip_host(repository) : repository;
     if (!path)
         return "the registry is not HOST or HOST:PORT";
     if (strpbrk(path, UPPER))
@@ -76,10 +77,11 @@ static const char *repository_fault(const char *repository) {
 }
 
 static void shorten(char *repository) {
-    const char *hub =
-        text_after(repository, "index.docker.io/") ? repository + strlen("index.") : repository;
-    const char *path = text_after(hub, "docker.io/");
-    const char *shortest = path && !starts_with_host(path) ? path : hub;
+    const char *hub = text_after(repository, "index." IMAGE_DEFAULT_REGISTRY "/")
+                          ? repository + strlen("index.")
+                          : repository;
+    const char *path = text_after(hub, IMAGE_DEFAULT_REGISTRY "/");
+    const char *shortest = path && !image_repository_has_host(path) ? path : hub;
     const char *official = text_after(shortest, "library/");
     if (official && !strchr(official, '/'))
         shortest = official;
@@ -118,4 +120,27 @@ int image_name_parse(const char *text, struct image_name *out, struct error *err
 
 bool image_name_is_base(const struct image_name *name) {
     return text_equal(name->repository, IMAGE_BASE) && text_equal(name->tag, DEFAULT_TAG);
+}
+
+int image_reference_parse(const char *text, struct image_name *out, struct error *err) {
+    const char *at = strchr(text, '@');
+    if (!at)
+        return image_name_parse(text, out, err);
+    AUTO_FREE char *name = xstrndup(text, (size_t)(at - text));
+    const char *fault = parse(name, out);
+    struct digest digest;
+    if (!fault && !(text_after(at + 1, DIGEST_PREFIX) && digest_parse(at + 1, &digest)))
+        fault = "a digest is " DIGEST_PREFIX " and 64 lower-case hex digits";
+    if (fault)
+        return error_set(err, EINVAL, "invalid image name '%s': %s", text, fault);
+    snprintf(out->tag, sizeof out->tag, "%s", at);
+    return 0;
+}
+
+bool image_name_digest(const struct image_name *name, struct digest *out) {
+    return name->tag[0] == '@' && digest_parse(name->tag + 1, out);
+}
+
+char *image_name_format(const struct image_name *name) {
+    return xformat("%s%s%s", name->repository, name->tag[0] == '@' ? "" : ":", name->tag);
 }

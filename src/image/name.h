@@ -2,6 +2,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "image/digest.h"
+
+#define IMAGE_DEFAULT_REGISTRY "docker.io"
 
 enum { IMAGE_REPOSITORY_MAX = 255, IMAGE_TAG_MAX = 128 };
 
@@ -18,3 +21,12 @@ struct image_name {
 /* Gives the shortest spelling: "docker.io/library/debian" is "debian", with the tag "latest". */
 int image_name_parse(const char *text, struct image_name *out, struct error *err);
 bool image_name_is_base(const struct image_name *name);
+bool image_repository_has_host(const char *repository);
+
+/* Also takes REPOSITORY[:TAG]@DIGEST, the name of an image that was pulled so. Its `tag` is then
+ * "@sha256:HEX". */
+int image_reference_parse(const char *text, struct image_name *out, struct error *err);
+/* False for a name with an ordinary tag. */
+bool image_name_digest(const struct image_name *name, struct digest *out);
+/* REPOSITORY:TAG or REPOSITORY@DIGEST, to free. */
+char *image_name_format(const struct image_name *name);

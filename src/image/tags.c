@@ -49,7 +49,7 @@ static int find_id(int store, const char *digits, struct digest *out, struct err
 }
 
 static int find_name(int store, const char *text, struct tag *out, struct error *err) {
-    if (image_name_parse(text, &out->name, err) < 0)
+    if (image_reference_parse(text, &out->name, err) < 0)
         return -err->code;
     AUTO_FREE char *path = link_path(&out->name);
     return store_read_link(store, path, &out->id, err);

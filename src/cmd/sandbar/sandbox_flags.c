@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cmd/sandbar/job_flags.h"
+#include "cmd/sandbar/pull.h"
 #include "sandbox/mounts.h"
 
 #include <errno.h>
@@ -111,9 +112,11 @@ static int resolve(const struct sandbox_flags *flags, struct arena *arena,
 int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
                         struct sandbox_config *config, struct error *err) {
     struct sandbox_flags flags = { 0 };
+    const char *pull = "never";
     const struct option_row rows[] = {
         { "name", 0, OPTION_STRING, &config->name, "NAME", "its name; otherwise one is made up" },
         { "rm", 0, OPTION_FLAG, &config->auto_remove, NULL, "remove it when it stops" },
+        { "pull", 0, OPTION_STRING, &pull, "WHEN", "missing, always or never (the default)" },
         { "ttl", 0, OPTION_STRING, &flags.ttl, "TIME",
           "kill and remove it after this long, as in 90 or 10m" },
         JOB_FLAG_ROWS(&flags.job),
@@ -141,5 +144,5 @@ int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct
         return -err->code;
     config->image = operands.items[0];
     config->command = (struct strings){ operands.items + 1, operands.count - 1 };
-    return resolve(&flags, arena, config, err);
+    return resolve(&flags, arena, config, err) ?: pull_by_policy(pull, config->image, err);
 }

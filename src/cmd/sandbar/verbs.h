@@ -33,6 +33,7 @@ int cmd_rollback(int argc, char **argv, struct error *err);
 int cmd_rm(int argc, char **argv, struct error *err);
 int cmd_import(int argc, char **argv, struct error *err);
 int cmd_load(int argc, char **argv, struct error *err);
+int cmd_pull(int argc, char **argv, struct error *err);
 int cmd_images(int argc, char **argv, struct error *err);
 int cmd_rmi(int argc, char **argv, struct error *err);
 int cmd_history(int argc, char **argv, struct error *err);

@@ -1,0 +1,62 @@
+#include "cmd/sandbar/pull.h"
+
+#include "base/install.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "cmd/sandbar/report.h"
+#include "cmd/sandbar/verbs.h"
+#include "image/tags.h"
+#include "linux/process.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+
+int cmd_pull(int argc, char **argv, struct error *err) {
+    AUTO_FREE char *program = install_find_libexec("sandbar-pull", err);
+    if (!program)
+        return -err->code;
+    AUTO_FREE char **arguments = xcalloc((size_t)argc + 2, sizeof *arguments);
+    arguments[0] = program;
+    memcpy(arguments + 1, argv, (size_t)argc * sizeof *argv);
+    execv(program, arguments);
+    return error_errno(err, "run %s", program);
+}
+
+static int is_missing(const char *image, struct error *err) {
+    AUTO_HOME struct home home = { 0 };
+    AUTO_FD int store = home_open(&home, err) ?: image_store_open(&home, err);
+    struct tag tag;
+    int result = store < 0 ? store : tags_find(store, image, &tag, err);
+    return store >= 0 && result == -ENOENT ? access(image, F_OK) < 0 : result;
+}
+
+static int pull_in_child(const char *image, struct error *err) {
+    sighandler_t before = signal(SIGCHLD, SIG_DFL); /* if ignored, there would be no status */
+    pid_t parent = getpid(), pid = fork();
+    if (pid == 0) {
+        if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == parent &&
+            dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 &&
+            cmd_pull(2, (char *[]){ "pull", (char *)image }, err) < 0)
+            report_problem(err->text);
+        _exit(EXIT_FAILURE);
+    }
+    int status = pid < 0 ? -errno : process_reap(pid);
+    signal(SIGCHLD, before);
+    if (status < 0)
+        return error_set(err, -status, "pull %s: %m", image);
+    return status ? error_set(err, EIO, "image %s could not be pulled", image) : 0;
+}
+
+int pull_by_policy(const char *policy, const char *image, struct error *err) {
+    if (text_equal(policy, "never"))
+        return 0;
+    bool always = text_equal(policy, "always");
+    if (!always && !text_equal(policy, "missing"))
+        return error_set(err, EINVAL, "--pull '%s': expected missing, always or never", policy);
+    struct image_name name;
+    if (image_reference_parse(image, &name, err) < 0 || image_name_is_base(&name) ||
+        digest_digits(image))
+        return 0;
+    int wanted = always ? 1 : is_missing(image, err);
+    return wanted > 0 ? pull_in_child(image, err) : wanted;
+}

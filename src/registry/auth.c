@@ -1,0 +1,99 @@
+#include "registry/auth.h"
+
+#include "base/text.h"
+#include "registry/challenge.h"
+#include "registry/refusal.h"
+#include "json/json.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <nettle/base64.h>
+
+static const char *basic(const struct login *login, struct arena *arena) {
+    const char *pair = arena_format(arena, "%s:%s", login->user, login->secret);
+    char *encoded = arena_alloc(arena, BASE64_ENCODE_RAW_LENGTH(strlen(pair)) + 1, 1);
+    base64_encode_raw(encoded, strlen(pair), (const uint8_t *)pair);
+    return arena_format(arena, "Basic %s", encoded);
+}
+
+/* A line break in a token would start a header of the token's choosing. */
+static int bearer(const char *token, struct arena *arena, const char **out, struct error *err) {
+    size_t size = 0;
+    while (isgraph((unsigned char)token[size]))
+        size++;
+    if (size == 0 || token[size] || size > AUTH_TOKEN_MAX)
+        return error_set(err, EPROTO, "the token is missing, too long or not plain text");
+    *out = arena_format(arena, "Bearer %s", token);
+    return 0;
+}
+
+static int collect(void *context, uint64_t position, const char *bytes, size_t size,
+                   struct error *err) {
+    if (position + size > AUTH_REPLY_MAX)
+        return error_set(err, EFBIG, "the reply is larger than %d bytes", AUTH_REPLY_MAX);
+    buffer_append(context, bytes, size);
+    return 0;
+}
+
+/* The scope is never the challenge's: a registry gets no token for more than this pull. */
+static struct http_request token_request(const struct challenge *challenge,
+                                         const struct login *login, const char *path,
+                                         struct arena *arena) {
+    const char *query = arena_format(
+        arena, "scope=%s", http_escape(arena_format(arena, "repository:%s:pull", path), arena));
+    if (challenge->service)
+        query = arena_format(arena, "%s&service=%s", query, http_escape(challenge->service, arena));
+    if (login->kind == LOGIN_IDENTITY_TOKEN)
+        return (struct http_request){
+            .url = challenge->realm,
+            .form = arena_format(arena,
+                                 "%s&grant_type=refresh_token&client_id=sandbar&refresh_token=%s",
+                                 query, http_escape(login->secret, arena)),
+        };
+    if (login->kind == LOGIN_PASSWORD)
+        query = arena_format(arena, "%s&account=%s", query, http_escape(login->user, arena));
+    return (struct http_request){
+        .url = arena_format(arena, "%s%c%s", challenge->realm,
+                            strchr(challenge->realm, '?') ? '&' : '?', query),
+        .authorization = login->kind == LOGIN_PASSWORD ? basic(login, arena) : NULL,
+    };
+}
+
+static int fetch_token(CURL *curl, const struct http_policy *policy, struct http_request request,
+                       struct http_reply *reply, struct arena *arena, const char **authorization,
+                       struct error *err) {
+    if ((request.authorization || request.form) && !http_is_private(request.url))
+        return error_set(err, EPERM, "its address is not HTTPS, so credentials are not sent");
+    AUTO_BUFFER struct buffer body = { 0 };
+    request.sink = collect;
+    request.context = &body;
+    if (http_perform(curl, policy, &request, arena, reply, err) < 0)
+        return -err->code;
+    if (reply->status != HTTP_OK)
+        return refusal_explain(reply, err);
+    const struct json *tree;
+    if (json_parse(buffer_text(&body), body.size, arena, &tree, err) < 0)
+        return error_set(err, EPROTO, "its reply is not JSON");
+    const char *token = json_get_string(tree, "token");
+    if (text_is_empty(token))
+        token = json_get_string(tree, "access_token");
+    return bearer(token ?: "", arena, authorization, err);
+}
+
+int auth_answer(CURL *curl, const struct http_policy *policy, const struct login *login,
+                const char *path, struct http_reply *refusal, struct arena *arena,
+                const char **authorization, struct error *err) {
+    struct challenge challenge = challenge_parse(refusal->challenge, arena);
+    if (challenge.scheme == CHALLENGE_BASIC && login->kind == LOGIN_PASSWORD) {
+        *authorization = basic(login, arena);
+        return 0;
+    }
+    if (challenge.scheme != CHALLENGE_BEARER || !challenge.realm)
+        return refusal_explain(refusal, err);
+    if (login->kind == LOGIN_REGISTRY_TOKEN)
+        return bearer(login->secret, arena, authorization, err);
+    struct http_request request = token_request(&challenge, login, path, arena);
+    return fetch_token(curl, policy, request, refusal, arena, authorization, err) < 0
+               ? error_wrap(err, "token service")
+               : 0;
+}

@@ -1,0 +1,19 @@
+/* layers.h: downloads an image's layers into an intake, several at a time. Each is verified before
+ * anything parses it. */
+#pragma once
+
+#include "image/intake.h"
+#include "image/manifest.h"
+#include "registry/fetcher.h"
+#include "registry/progress.h"
+
+struct layers_job {
+    const struct fetcher *fetcher;
+    const struct intake *intake;
+    struct progress *progress;
+    struct descriptors blobs;
+    const struct digest *diff_ids; /* one for each blob */
+    uint64_t size_limit;           /* for each layer, packed or not */
+};
+
+int layers_download(const struct layers_job *job, struct error *err);

@@ -1,0 +1,17 @@
+/* login.h: a user's credentials for a registry, from Docker's files and helpers, or Podman's. */
+#pragma once
+
+#include "registry/address.h"
+
+enum { LOGIN_USER_MAX = 1 << 10, LOGIN_SECRET_MAX = 32 << 10, LOGIN_FILE_MAX = 4 << 20 };
+enum login_kind { LOGIN_NONE, LOGIN_PASSWORD, LOGIN_IDENTITY_TOKEN, LOGIN_REGISTRY_TOKEN };
+
+/* No heap, so it can be sent to another process. */
+struct login {
+    enum login_kind kind;
+    char user[LOGIN_USER_MAX + 1];
+    char secret[LOGIN_SECRET_MAX + 1];
+};
+
+/* Having none is no error. After an error the kind is LOGIN_NONE. */
+int login_find(const struct registry_address *address, struct login *out, struct error *err);

@@ -1,0 +1,81 @@
+#include "registry/pull.h"
+
+#include "base/log.h"
+#include "base/scope.h"
+#include "image/tags.h"
+#include "registry/layers.h"
+#include "registry/resolve.h"
+
+#include <string.h>
+
+static bool is_up_to_date(int store, const char *reference, const struct digest *id) {
+    struct error ignored;
+    struct tag tag;
+    return tags_find(store, reference, &tag, &ignored) == 0 && digest_equal(&tag.id, id);
+}
+
+static int store_image(const struct home *home, const struct pull *pull,
+                       const struct fetcher *fetcher, const struct resolved_image *image,
+                       struct progress *progress, struct error *err) {
+    AUTO_INTAKE struct intake intake = { 0 };
+    if (intake_open(home, &intake, err) < 0)
+        return -err->code;
+    AUTO_FREE char *reference = image_name_format(&pull->name);
+    bool unchanged = is_up_to_date(intake.store, reference, &image->manifest.config.digest);
+    const struct layers_job job = { .fetcher = fetcher,
+                                    .intake = &intake,
+                                    .progress = progress,
+                                    .blobs = image->manifest.layers,
+                                    .diff_ids = image->description.layers.items,
+                                    .size_limit = pull->size_limit };
+    const struct new_image entry = { .config = image->config,
+                                     .config_size = image->manifest.config.size,
+                                     .names = &pull->name,
+                                     .name_count = 1 };
+    if (layers_download(&job, err) < 0 || intake_commit(&intake, &entry, 1, err) < 0)
+        return -err->code;
+    progress_say(progress, NULL, "Digest: " DIGEST_PREFIX "%s", image->digest.hex);
+    progress_say(progress, NULL, "Status: %s for %s",
+                 unchanged ? "Image is up to date" : "Downloaded newer image", reference);
+    return 0;
+}
+
+static int download(const struct home *home, const struct pull *pull,
+                    const struct registry_address *address, const struct fetcher *fetcher,
+                    struct progress *progress, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    const struct resolving resolving = { fetcher->lanes[0], &pull->name, pull->platform, progress,
+                                         &arena };
+    struct resolved_image image;
+    if (resolve_image(&resolving, &image, err) < 0)
+        return -err->code;
+    progress_say(progress, pull->name.tag + (pull->name.tag[0] == '@'), "Pulling from %s",
+                 address->path);
+    return store_image(home, pull, fetcher, &image, progress, err);
+}
+
+int registry_pull(const struct home *home, const struct pull *pull, struct progress *progress,
+                  struct error *err) {
+    struct registry_address address;
+    registry_address_of(pull->name.repository, &address);
+    AUTO_TRUST struct trust trust = { 0 };
+    AUTO_FETCHER struct fetcher fetcher = { 0 };
+    const struct fetcher_settings settings = { &address, &trust, pull->insecure, pull->stall_ms };
+    if (trust_load(&address, pull->certificates, &trust, err) < 0 ||
+        fetcher_start(&settings, &fetcher, err) < 0)
+        return -err->code;
+
+    /* A public image needs no credentials, so trouble with them is an error only if it matters. */
+    AUTO_FREE struct login *login = xcalloc(1, sizeof *login);
+    struct error trouble;
+    bool troubled = login_find(&address, login, &trouble) < 0;
+    int result = fetcher_log_in(&fetcher, login, err);
+    explicit_bzero(login, sizeof *login);
+    result = result ?: download(home, pull, &address, &fetcher, progress, err);
+    if (troubled && (result == -EACCES || result == -ENOENT))
+        return error_set(err, err->code, "%s; credentials could not be read: %s", err->text,
+                         trouble.text);
+    if (troubled && result == 0)
+        log_warning("credentials could not be read: %s", trouble.text);
+    return result;
+}

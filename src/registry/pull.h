@@ -1,0 +1,20 @@
+/* pull.h: brings an image from a registry into the store. Only sandbar-pull links this folder. */
+#pragma once
+
+#include "image/home.h"
+#include "image/manifest.h"
+#include "image/name.h"
+#include "registry/progress.h"
+
+struct pull {
+    struct image_name name;          /* from image_reference_parse() */
+    const struct platform *platform; /* NULL for the host's */
+    const char *certificates;        /* a folder, or NULL for certs.d */
+    bool insecure;
+    int64_t stall_ms;
+    uint64_t size_limit; /* for each layer */
+};
+
+/* Calls home_enter(), which must not have been called: credential helpers run as the real user. */
+int registry_pull(const struct home *home, const struct pull *pull, struct progress *progress,
+                  struct error *err);
