@@ -136,7 +136,7 @@ static int watch_supervisor(struct monitor *monitor, struct error *err) {
 static int replace_container(struct monitor *monitor, const struct sandbox *next,
                              struct strings layers, int *old_mounts, struct error *err) {
     struct sandbox *sandbox = monitor->sandbox;
-    struct error second;
+    struct error second = { 0 };
     loop_watch(&monitor->loop, &monitor->supervisor, 0);
     boot_kill(&monitor->boot);
     fd_wait(monitor->boot.supervisor.pidfd, POLLIN, NO_DEADLINE);
