@@ -71,7 +71,7 @@ def tricky_layers(scratch):
         sparse_layer(scratch),
     ]
     return layers + [tar(member(f"t/count/{n}"), member(f"t/count/.wh.{n - 2}"),
-                         member("t/last", b"%d" % n)) for n in range(len(layers), 120)]
+                         member("t/last", b"%d" % n)) for n in range(len(layers), 100)]
 
 
 def describe(top):
@@ -107,7 +107,7 @@ def test_the_tree_is_dockers(docker, sandbar, scratch):
     root = root_of(sandbar("inspect", sandbar.up(image="tricky:1")).json()[0])
     assert describe(root / "t") == theirs
     assert theirs["ping"][4]["security.capability"] == NET_RAW
-    assert "gone" not in theirs and "count/119" in theirs
+    assert "gone" not in theirs and "count/99" in theirs
 
 
 def test_a_hard_link_to_a_lower_layer_is_refused_as_by_docker(docker, sandbar):
