@@ -223,7 +223,7 @@ static int find_in_folder(struct saved_file *file, struct error *err) {
 
 int saved_files_find(struct saved_files *files, const char *path, struct saved_file *out,
                      struct error *err) {
-    *out = (struct saved_file){ 0 };
+    *out = (struct saved_file){ .path = "/" };
     if (normalize(files, path, &out->path, err) < 0)
         return error_wrap(err, "%s", path);
     if (files->is_folder)

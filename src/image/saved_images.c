@@ -86,12 +86,11 @@ static int read_config(struct search *search, const char *path, const struct dig
 }
 
 static int add_layer(struct search *search, struct saved_image *image, const char *path,
-                     const struct digest *blob, struct error *err) {
-    struct saved_file file;
-    if (saved_files_find(search->files, path, &file, err) < 0)
+                     const struct digest *blob, struct saved_file *file, struct error *err) {
+    if (saved_files_find(search->files, path, file, err) < 0)
         return error_wrap(err, "layer %zu", image->layers.count + 1);
     *LIST_ADD(search->arena, image->layers) =
-        (struct saved_layer){ file.path + 1, file.offset, file.size,
+        (struct saved_layer){ file->path + 1, file->offset, file->size,
                               blob ? arena_strdup(search->arena, blob->hex) : NULL };
     return 0;
 }
@@ -123,6 +122,7 @@ static int add_docker_image(struct search *search, const struct json *item, stru
     struct docker_entry entry = { 0 };
     struct saved_image image = { 0 };
     struct digest digest;
+    struct saved_file file;
     if (json_decode(item, docker_fields, &entry, search->arena, err) < 0)
         return error_wrap(err, DOCKER_MANIFEST);
     wish.names = entry.names;
@@ -130,7 +130,8 @@ static int add_docker_image(struct search *search, const struct json *item, stru
                     &image, err) < 0)
         return -err->code;
     FOR_EACH(path, entry.layers)
-        if (add_layer(search, &image, *path, digest_in_name(search, *path, &digest), err) < 0)
+        if (add_layer(search, &image, *path, digest_in_name(search, *path, &digest), &file, err) <
+            0)
             return -err->code;
     *LIST_ADD(search->arena, search->out->images) = image;
     return 0;
@@ -152,15 +153,15 @@ static int add_oci_image(struct search *search, const struct manifest *manifest,
                     &image, err) < 0)
         return -err->code;
     FOR_EACH(layer, manifest->layers) {
-        if (add_layer(search, &image, blob_path(search, layer), &layer->digest, err) < 0)
+        const char *path = blob_path(search, layer);
+        struct saved_file file = { 0 };
+        if (add_layer(search, &image, path, &layer->digest, &file, err) < 0)
             return -err->code;
-        uint64_t size = image.layers.items[image.layers.count - 1].size;
-        if (size != layer->size)
-            return error_set(err, EBADMSG,
-                             "layer %s is %s: it has %" PRIu64
-                             " bytes, and its manifest says %" PRIu64,
-                             blob_path(search, layer),
-                             size < layer->size ? "cut short" : "too long", size, layer->size);
+        if (file.size != layer->size)
+            return error_set(
+                err, EBADMSG,
+                "layer %s is %s: it has %" PRIu64 " bytes, and its manifest says %" PRIu64, path,
+                file.size < layer->size ? "cut short" : "too long", file.size, layer->size);
     }
     *LIST_ADD(search->arena, search->out->images) = image;
     return 0;

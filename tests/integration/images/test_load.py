@@ -1,9 +1,13 @@
 """sandbar load, on archives that are built here. test_load_engines.py has those of real tools."""
 
+import fcntl
 import gzip
 import json
 import os
+import signal
 import subprocess
+from contextlib import contextmanager
+from glob import glob
 
 import pytest
 from images.saved import (HOST, MANIFEST, Layout, busybox, config, digest, docker_archive,
@@ -98,6 +102,18 @@ def test_the_hosts_platform_is_found_in_nested_indexes(sandbar):
     assert "linux/s390x" in sandbar("load", input=layout.archive()).stderr
 
 
+def test_a_layout_with_dockers_list_beside_it(sandbar):
+    """Docker 25 and later write both, and only the list has each name in full."""
+    layout = Layout()
+    layout.top(named(layout.image([BUSYBOX, note("both")], bytes), "1"))
+    layout.files["manifest.json"] = json.dumps([{
+        "Config": layout.path(layout.config), "RepoTags": ["a:1", "b:1"],
+        "Layers": [layout.path(layer) for layer in layout.layers]}]).encode()
+    assert sandbar("load", input=layout.archive()).lines == ["Loaded image: a:1",
+                                                             "Loaded image: b:1"]
+    assert read_note(sandbar, "b:1") == "both"
+
+
 def test_layers_that_builders_leave_unfinished(sandbar):
     layers = [BUSYBOX, b"", bytes(1024), note("no end marker")[:1024]]
     sandbar("load", input=docker_archive(layers, "a"))
@@ -179,14 +195,39 @@ def test_a_folder_is_not_left_and_does_not_hang(sandbar, scratch):
     sandbar("load", place, check=False).assert_error(blob.name, "not a regular file")
 
 
+@contextmanager
+def held_before_commit(sandbar, path):
+    """Starts a load that has a folder named many, and cannot finish while the store is read."""
+    store = os.open(sandbar.home / "images", os.O_RDONLY)
+    fcntl.flock(store, fcntl.LOCK_SH)
+    try:
+        loading = sandbar.spawn("load", path)
+        staged = f"{sandbar.home}/images/staging/*/"
+        wait_until(lambda: glob(staged + "root/many") or glob(staged + "*/root/many"), "unpacking")
+        yield loading
+    finally:
+        os.close(store)
+
+
+def test_a_layer_that_a_load_counts_on_is_kept(sandbar, scratch):
+    sandbar("load", input=docker_archive([BUSYBOX], "old"))
+    path = saved(scratch, docker_archive([BUSYBOX, tar(folder("many")), note("new")], "new"))
+    with held_before_commit(sandbar, path) as loading:
+        os.kill(loading.pid, signal.SIGSTOP)
+        os.waitid(os.P_PID, loading.pid, os.WSTOPPED)
+    sandbar("rmi", "old")
+    os.kill(loading.pid, signal.SIGCONT)
+    assert loading.wait() == 0
+    assert read_note(sandbar, "new") == "new"
+
+
 def test_a_kill_leaves_the_old_image(sandbar, scratch):
     sandbar("load", input=docker_archive([BUSYBOX, note("old")], "a"))
     many = tar(*(member(f"many/{number}") for number in range(5000)))
     path = saved(scratch, docker_archive([BUSYBOX, many, note("new")], "a"))
-    loading = sandbar.spawn("load", path)
-    wait_until(lambda: list(sandbar.home.glob("images/staging/*/root/many")), "unpacking")
-    loading.kill()
-    loading.wait()
+    with held_before_commit(sandbar, path) as loading:
+        loading.kill()
+        loading.wait()
     assert read_note(sandbar, "a") == "old"
     for process in [sandbar.spawn("load", path) for _ in range(2)]:
         assert process.wait() == 0
