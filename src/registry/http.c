@@ -282,7 +282,7 @@ int http_perform(CURL *curl, const struct http_policy *policy, const struct http
     *reply = (struct http_reply){ .retry_after_s = -1 };
     const char *url = request->url, *first = NULL;
     for (int hops = 0; hops <= HTTP_REDIRECTS_MAX; hops++) {
-        struct origin origin = { 0 };
+        struct origin origin = { .host = "", .whole = "" };
         if (admit(policy, url, arena, &origin, err) < 0)
             return hops ? error_wrap(err, "redirect") : -err->code;
         first = first ?: origin.whole;

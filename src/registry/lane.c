@@ -54,7 +54,10 @@ static void *serve(void *context) {
         struct lane_notice outcome = { 0 };
         if (remote_get(lane->remote, curl, &get, &arena, &reply, &outcome.error) == 0) {
             outcome = (struct lane_notice){ 0 };
-            digest_parse(reply.content_digest, &outcome.claimed);
+            /* A signed manifest's digest leaves out its signature. The parser refuses it by name.
+             */
+            if (!strstr(reply.content_type, "prettyjws"))
+                digest_parse(reply.content_digest, &outcome.claimed);
         }
         send_packet(lane->socket, LANE_OUTCOME, &outcome, sizeof outcome);
     }

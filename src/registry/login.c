@@ -1,5 +1,6 @@
 #include "registry/login.h"
 
+#include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "linux/program.h"
@@ -122,8 +123,13 @@ static int search_file(const char *path, const struct registry_address *address,
                        struct error *err) {
     AUTO_ARENA struct arena arena = { 0 };
     const struct json *file;
-    if (json_parse_file(AT_FDCWD, path, LOGIN_FILE_MAX, &arena, &file, err) < 0)
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (file_read(AT_FDCWD, path, LOGIN_FILE_MAX, &text, err) < 0)
         return err->code == ENOENT || err->code == ENOTDIR ? 0 : -err->code;
+    if (strspn(buffer_text(&text), " \t\r\n") == text.size)
+        return 0;
+    if (json_parse(text.data, text.size, &arena, &file, err) < 0)
+        return error_wrap(err, "%s", path);
     const struct json *own = best_member(json_get(file, "credHelpers"), address);
     const char *helper =
         own && own->type == JSON_STRING ? own->text : json_get_string(file, "credsStore");

@@ -73,6 +73,21 @@ def test_wrong_bytes_are_refused(sandbar, mock):
     refused(sandbar, mock, "4194304")
 
 
+def test_schema_1_is_refused_by_name(sandbar, mock):
+    mock.hook = lambda r: r.reply(200, b'{"schemaVersion":1,"fsLayers":[]}', {
+        "Content-Type": "application/vnd.docker.distribution.manifest.v1+prettyjws",
+        "Docker-Content-Digest": digest(b"")})
+    refused(sandbar, mock, "schema")
+
+
+def test_a_public_image_needs_no_sound_config(sandbar, mock):
+    mock.config.write_text("\r\n")
+    assert sandbar("pull", mock.name).stderr == ""
+    mock.config.write_text("{")
+    assert f"warning: credentials could not be read: {mock.config}" in \
+        sandbar("pull", mock.name).stderr
+
+
 def test_a_registrys_words_are_escaped(sandbar, mock):
     body = json.dumps({"errors": [{"message": "no\x1b[2J\nway"}]}).encode()
     mock.hook = lambda r: r.reply(403, body)
