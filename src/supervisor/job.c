@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/scope.h"
+#include "linux/environment.h"
 #include "linux/process.h"
 #include "supervisor/job_streams.h"
 #include "supervisor/mark.h"
@@ -15,6 +16,13 @@ enum { ENDED_JOBS_MAX = 256, ENDED_LOGS_SIZE_MAX = 4 * LOG_SIZE_MAX };
 
 /* Long enough for the `tee` of `exec > >(tee log)`, and short enough not to wait for a daemon. */
 enum { OUTPUT_GRACE_MS = 200 };
+
+static void turn_pagers_off(struct strings *environment, struct arena *arena) {
+    if (!environment_get(*environment, "PAGER"))
+        *LIST_ADD(arena, *environment) = "PAGER=cat";
+    if (!environment_get(*environment, "GIT_PAGER"))
+        *LIST_ADD(arena, *environment) = "GIT_PAGER=cat";
+}
 
 static pid_t start_process(struct job *job, const struct exec_request *request,
                            struct spawn_function function, int *exit_code, struct error *err) {
@@ -30,6 +38,9 @@ static pid_t start_process(struct job *job, const struct exec_request *request,
     if (settings_resolve(supervisor->root, &supervisor->defaults, &request->settings,
                          request->terminal, &arena, &plan.settings, err) < 0)
         return -err->code;
+    bool has_keyboard = request->input && !request->detach;
+    if (request->terminal && !has_keyboard && !request->main)
+        turn_pagers_off(&plan.settings.environment, &arena);
     pid_t pid = job_streams_open(job, request, &plan, err);
     if (pid == 0)
         pid = spawn(&plan, exit_code, err);

@@ -44,7 +44,10 @@ static int open_terminal(struct job *job, const struct exec_request *request,
     if (terminal_resize(terminal.master, size.rows, size.columns) < 0 ||
         fcntl(terminal.master, F_SETFL, O_NONBLOCK) < 0)
         return error_errno(err, "set up the terminal");
-    if (request->input && duplicate(terminal.master, &job->input.watch.fd, err) < 0)
+    /* A terminal can be typed on later. An attached main job's would only get a Ctrl-D when its
+     * client leaves. */
+    bool takes_input = request->input || request->detach || !request->main;
+    if (takes_input && duplicate(terminal.master, &job->input.watch.fd, err) < 0)
         return -err->code;
     return duplicate(terminal.slave, &plan->stdio[STREAM_STDIN], err);
 }

@@ -22,9 +22,6 @@ int serve_exec(struct request *request, struct error *err) {
     if (request_decode(request, exec_request_fields, &exec, err) < 0 ||
         check(supervisor, &exec, err) < 0)
         return -err->code;
-    /* A terminal can be typed on later. An attached main job's would only get a Ctrl-D when its
-     * client leaves. */
-    exec.input |= exec.terminal && (exec.detach || !exec.main);
     if (exec.main)
         supervisor->has_main = request->channel->connection->carries_main = true;
 

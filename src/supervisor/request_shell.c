@@ -89,6 +89,7 @@ static void enqueue(struct shell *shell, struct channel *channel,
                                               .size = request->size,
                                               .timeout_ms = request->timeout_ms },
                                  .script = *script,
+                                 .settings_size = script->size - strlen(request->script),
                                  .arrived_ms = clock_now_ms(),
                                  .timeout = { on_timeout, .context = call } };
     *script = (struct buffer){ 0 };

@@ -136,6 +136,7 @@ static void end_script(struct shell *shell, int status) {
     if (shell->job->killing.reason == JOB_END_TIMEOUT)
         shell->last_status = EXIT_TIMED_OUT;
     shell_job_end(shell, was_stopped ? W_EXITCODE(0, signal) : W_EXITCODE(status, 0));
+    shell_pipes_expect_state(shell);
 }
 
 static void on_ended(struct shell *shell, const char *report) {
@@ -160,6 +161,8 @@ static void on_ready(struct shell *shell) {
     if (shell_pipes_take_state(shell)) {
         shell->has_started = true;
         enter(shell, SHELL_IDLE);
+        /* Ahead of time. If it fails, the next call tries again and says why. */
+        shell_pipes_renew_outputs(shell, &(struct error){ 0 });
     } else if (shell->repaired) {
         shell_kill(shell);
     } else {

@@ -18,6 +18,7 @@ struct shell_call {
     struct channel *channel;
     struct shell_request request; /* without the script and the settings */
     struct buffer script;         /* after the commands that apply the settings */
+    size_t settings_size;         /* of those commands */
     struct buffer input;
     bool input_ended;
     int64_t arrived_ms;
@@ -41,7 +42,10 @@ struct shell_state {
 
 struct shell_pipes {
     char path[48];
-    int folder, commands;
+    int folder, commands, short_script;
+    const char *script_name; /* of the one on offer */
+    bool has_new_outputs;
+    struct timer state_pause;
     struct watch events, state, script;
     struct buffer event_text, state_text, script_text;
 };
@@ -100,13 +104,19 @@ void shell_release_holder(struct shell *shell);
 /* shell_pipes.c: the FIFOs. */
 int shell_pipes_open(struct shell *shell, struct error *err);
 void shell_pipes_close(struct shell *shell);
-/* Replaces the FIFO of this name, and returns our end. */
-int shell_pipes_make(struct shell *shell, const char *name, int access, struct error *err);
+/* Makes new FIFOs for output, because what an earlier script left running writes to the old. */
+int shell_pipes_renew_outputs(struct shell *shell, struct error *err);
+/* Returns our end of the FIFO of this name. */
+int shell_pipes_open_output(struct shell *shell, const char *name, struct error *err);
+/* Offers a short script as a file, which saves a turn of each process. False if it cannot. */
+bool shell_pipes_offer_short(struct shell *shell, const struct buffer *script);
 /* Takes over the text, and offers it as the script. */
 int shell_pipes_offer(struct shell *shell, struct buffer *script, struct error *err);
 void shell_pipes_withdraw(struct shell *shell);
 /* A shell that does not take the commands is killed. */
 void shell_pipes_send(struct shell *shell, const struct buffer *commands);
+/* bash writes its state a line at a time. For a moment, those lines wake nobody. */
+void shell_pipes_expect_state(struct shell *shell);
 /* Reads the state that has been written. Returns false if there is no whole one. */
 bool shell_pipes_take_state(struct shell *shell);
 

@@ -109,12 +109,13 @@ static int open_terminal(struct shell *shell, struct job *job, const struct shel
     return status;
 }
 
-/* New FIFOs each time, because what an earlier script left running still writes to the old ones. */
 static int open_outputs(struct shell *shell, struct job *job, bool input, struct buffer *streams,
                         struct error *err) {
     static const char *const names[] = { "out", "err" };
+    if (shell_pipes_renew_outputs(shell, err) < 0)
+        return -err->code;
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        int fd = shell_pipes_make(shell, names[i], O_RDONLY, err);
+        int fd = shell_pipes_open_output(shell, names[i], err);
         if (fd < 0)
             return fd;
         job->outputs[i].watch.fd = fd;
@@ -140,10 +141,13 @@ static int hand_over(struct shell *shell, struct job *job, struct shell_call *ca
     buffer_append(&script, call->script.data, call->script.size);
     if (script.size == 0)
         buffer_append_text(&script, "\n");
-    if (shell_pipes_offer(shell, &script, err) < 0)
+    /* Only the FIFO tells when the shell has opened its streams, which is when the holder goes. */
+    bool needs_holder = request->input && !request->terminal;
+    if ((needs_holder || !shell_pipes_offer_short(shell, &script)) &&
+        shell_pipes_offer(shell, &script, err) < 0)
         return error_set(err, ESTALE, "the shell is out of reach");
     shell_text_run(shell, buffer_text(&streams), &commands);
-    if (request->input && !request->terminal)
+    if (needs_holder)
         return start_holder(shell, job, buffer_text(&commands), err);
     shell_text_settle(shell, &commands);
     shell_pipes_send(shell, &commands);
@@ -160,8 +164,8 @@ int shell_job_start(struct shell *shell, struct shell_call *call, struct error *
         free(job);
         return -err->code;
     }
-    const char *command =
-        arena_copy(&arena, buffer_text(&call->script), MIN(call->script.size, 4096));
+    const char *command = arena_copy(&arena, buffer_text(&call->script) + call->settings_size,
+                                     MIN(call->script.size - call->settings_size, 4096));
     job_set_command(job, (struct strings){ (const char *[]){ command, NULL }, 1 });
     job->driver = &driver;
     job->driver_context = shell;

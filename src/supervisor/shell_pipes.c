@@ -1,5 +1,6 @@
 #include "supervisor/shell.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/scope.h"
 
@@ -7,7 +8,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { READ_SIZE = 16 << 10, EVENT_SIZE_MAX = 4096 };
+enum { READ_SIZE = 16 << 10, EVENT_SIZE_MAX = 4096, SHORT_SCRIPT_MAX = 4096, STATE_PAUSE_MS = 3 };
 
 static ssize_t read_into(int fd, struct buffer *text) {
     char bytes[READ_SIZE];
@@ -44,6 +45,19 @@ static void on_state(void *context, uint32_t events) {
     read_state(&((struct shell *)context)->pipes);
 }
 
+static void watch_state(void *context) {
+    struct shell *shell = context;
+    loop_cancel_timer(&shell->supervisor->loop, &shell->pipes.state_pause);
+    if (loop_watch(&shell->supervisor->loop, &shell->pipes.state, EPOLLIN) < 0)
+        shell_kill(shell);
+}
+
+void shell_pipes_expect_state(struct shell *shell) {
+    struct loop *loop = &shell->supervisor->loop;
+    loop_watch(loop, &shell->pipes.state, 0);
+    loop_set_timer(loop, &shell->pipes.state_pause, clock_now_ms() + STATE_PAUSE_MS);
+}
+
 static void chomp(char *text) {
     size_t size = strlen(text);
     if (size > 0 && text[size - 1] == '\n')
@@ -62,6 +76,7 @@ bool shell_pipes_take_state(struct shell *shell) {
     struct buffer *text = &shell->pipes.state_text;
     while (read_state(&shell->pipes)) {
     }
+    watch_state(shell);
     bool too_large = text->size > SHELL_STATE_MAX;
     char *parts[5] = { buffer_text(text) }, *end = parts[0] + text->size;
     size_t count = 0;
@@ -101,7 +116,8 @@ void shell_pipes_withdraw(struct shell *shell) {
 }
 
 static int open_fifo(const struct shell_pipes *pipes, const char *name, int access) {
-    return openat(pipes->folder, name, access | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+    return openat(pipes->folder, name, access | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC,
+                  0600);
 }
 
 int shell_pipes_offer(struct shell *shell, struct buffer *script, struct error *err) {
@@ -113,10 +129,19 @@ int shell_pipes_offer(struct shell *shell, struct buffer *script, struct error *
         shell_pipes_withdraw(shell);
         return -err->code;
     }
+    pipes->script_name = "script";
     pipes->script_text = *script;
     *script = (struct buffer){ 0 };
     on_script_room(shell, EPOLLOUT);
     return 0;
+}
+
+bool shell_pipes_offer_short(struct shell *shell, const struct buffer *script) {
+    struct shell_pipes *pipes = &shell->pipes;
+    pipes->script_name = "call";
+    return script->size <= SHORT_SCRIPT_MAX &&
+           pwrite(pipes->short_script, script->data, script->size, 0) == (ssize_t)script->size &&
+           ftruncate(pipes->short_script, (off_t)script->size) == 0;
 }
 
 void shell_pipes_send(struct shell *shell, const struct buffer *commands) {
@@ -124,13 +149,33 @@ void shell_pipes_send(struct shell *shell, const struct buffer *commands) {
         shell_kill(shell);
 }
 
-int shell_pipes_make(struct shell *shell, const char *name, int access, struct error *err) {
+static int make_fifo(const struct shell *shell, const char *name, struct error *err) {
     const struct shell_pipes *pipes = &shell->pipes;
     unlinkat(pipes->folder, name, 0);
-    AUTO_FD int fd = mkfifoat(pipes->folder, name, 0600) < 0 ? -1 : open_fifo(pipes, name, access);
-    if (fd < 0 || (shell->settings.switches_user && fchown(fd, shell->uid, (gid_t)-1) < 0))
+    if (mkfifoat(pipes->folder, name, 0600) < 0)
         return error_errno(err, "create %s/%s", pipes->path, name);
+    return 0;
+}
+
+static int open_for_user(const struct shell *shell, const char *name, int access,
+                         struct error *err) {
+    AUTO_FD int fd = open_fifo(&shell->pipes, name, access);
+    if (fd < 0 || (shell->settings.switches_user && fchown(fd, shell->uid, (gid_t)-1) < 0))
+        return error_errno(err, "open %s/%s", shell->pipes.path, name);
     return fd_give(&fd);
+}
+
+int shell_pipes_renew_outputs(struct shell *shell, struct error *err) {
+    if (!shell->pipes.has_new_outputs &&
+        (make_fifo(shell, "out", err) < 0 || make_fifo(shell, "err", err) < 0))
+        return -err->code;
+    shell->pipes.has_new_outputs = true;
+    return 0;
+}
+
+int shell_pipes_open_output(struct shell *shell, const char *name, struct error *err) {
+    shell->pipes.has_new_outputs = false;
+    return open_for_user(shell, name, O_RDONLY, err);
 }
 
 /* /dev comes first: it is in memory, no user fills or cleans it, and no snapshot has it. */
@@ -153,6 +198,8 @@ int shell_pipes_open(struct shell *shell, struct error *err) {
     struct shell_pipes *pipes = &shell->pipes;
     *pipes = (struct shell_pipes){ .folder = -1,
                                    .commands = -1,
+                                   .short_script = -1,
+                                   .state_pause = { watch_state, .context = shell },
                                    .events = { -1, on_events, .context = shell },
                                    .state = { -1, on_state, .context = shell },
                                    .script = { -1, on_script_room, .context = shell } };
@@ -166,12 +213,17 @@ int shell_pipes_open(struct shell *shell, struct error *err) {
                   { "state", &pipes->state.fd },
                   { "script", &pipes->script.fd } };
     for (size_t i = 0; i < COUNT_OF(fifos); i++) {
-        int fd = shell_pipes_make(shell, fifos[i].name, O_RDWR, err);
+        if (make_fifo(shell, fifos[i].name, err) < 0)
+            return -err->code;
+        int fd = open_for_user(shell, fifos[i].name, O_RDWR, err);
         if (fd < 0)
             return fd;
         *fifos[i].fd = fd;
     }
     drop_fd(&pipes->script.fd);
+    pipes->short_script = open_for_user(shell, "call", O_WRONLY | O_CREAT | O_EXCL, err);
+    if (pipes->short_script < 0)
+        return -err->code;
     struct loop *loop = &shell->supervisor->loop;
     if (loop_watch(loop, &pipes->events, EPOLLIN) < 0 ||
         loop_watch(loop, &pipes->state, EPOLLIN) < 0)
@@ -180,16 +232,19 @@ int shell_pipes_open(struct shell *shell, struct error *err) {
 }
 
 void shell_pipes_close(struct shell *shell) {
-    static const char *const names[] = { "commands", "events", "state", "script", "out", "err" };
+    static const char *const names[] = { "commands", "events", "state", "script",
+                                         "call",     "out",    "err" };
     struct shell_pipes *pipes = &shell->pipes;
     shell_pipes_withdraw(shell);
     loop_drop(&shell->supervisor->loop, &pipes->events);
     loop_drop(&shell->supervisor->loop, &pipes->state);
+    loop_cancel_timer(&shell->supervisor->loop, &pipes->state_pause);
     buffer_free(&pipes->event_text);
     buffer_free(&pipes->state_text);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         unlinkat(pipes->folder, names[i], 0);
     rmdir(pipes->path);
     drop_fd(&pipes->commands);
+    drop_fd(&pipes->short_script);
     drop_fd(&pipes->folder);
 }

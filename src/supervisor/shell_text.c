@@ -84,7 +84,7 @@ static void set_missing_traps(const struct shell *shell, struct buffer *out) {
 }
 
 static void report_event(const struct shell *shell, const char *event, struct buffer *out) {
-    buffer_format(out, "((1)) 2>>%s/events <\"%s\" && ((1))", shell->pipes.path, event);
+    buffer_format(out, "((1)) 2>>%s/events <\"%s\" || ((1))", shell->pipes.path, event);
 }
 
 /* A line of its own, so that it runs even if bash gives up the one before. A shell that can no
@@ -103,7 +103,7 @@ void shell_text_run(const struct shell *shell, const char *streams, struct buffe
     const char *path = shell->pipes.path;
     if (shell->phase != SHELL_STARTING)
         set_missing_traps(shell, out);
-    buffer_format(out, "! " B ". %s/script %s; ", path, streams);
+    buffer_format(out, "! " B ". %s/%s %s; ", path, shell->pipes.script_name, streams);
     report_event(shell, SHELL_EVENT_ENDED "${PIPESTATUS[0]-1}:$-:", out);
     buffer_append_text(out, "; " B "set +etx; " B "unset -v TMOUT PROMPT_COMMAND; ");
     buffer_format(out,
@@ -175,7 +175,7 @@ int shell_text_settings(const struct shell_request *request, struct buffer *out,
 
 void shell_text_preamble(struct shell *shell, const char *script, struct buffer *out) {
     /* Setting $? takes a process, so it is done only for a script that may look. */
-    bool sets_status = shell->last_status != 0 && strstr(script, "$?");
+    bool sets_status = shell->last_status != 0 && (strstr(script, "$?") || strstr(script, "${?"));
     const char *debug_trap = shell->debug_trap ?: "";
     if (!shell->errexit && !shell->xtrace && !sets_status && !*debug_trap)
         return;

@@ -1,12 +1,16 @@
 """The persistent shell keeps its state, and no script breaks it."""
 
 import hashlib
+import json
+import os
+import re
 import signal
 import time
+import venv
 
 import pytest
 
-from support import wait_until
+from support import run, wait_until
 
 STATE = "cd /dev/shm; K=7; export E='a\nb'; f() { echo \"$PWD $K $E\"; }"
 KEPT = "/dev/shm 7 a\nb\n"
@@ -76,6 +80,7 @@ def test_scripts_and_their_output_pass_exactly(sh):
     assert sh(r"printf 'a\377\000b'").stdout_bytes == b"a\377\0b"
     sh.expect("v=(p q); (exit 23)", status=23)
     sh.expect("echo $?", "23\n")
+    sh.expect("echo $?", "0\n")
     sh.expect("cat; echo done", "done\n")
     sh.expect("return 4; echo no", status=4)
     sh("no_such_tool").assert_error("no_such_tool: command not found", status=127)
@@ -142,6 +147,67 @@ def test_errexit_ends_the_script_and_keeps_the_state(sh):
     for fatal in ["echo $missing", 'echo "open', "trap 'echo mine' ERR; false"]:
         assert sh(fatal).returncode in (1, 2)
         sh.expect("f; [[ -o errexit && -o pipefail ]]", KEPT)
+
+
+def test_a_virtualenv_stays_active(sandbar, scratch):
+    folder = scratch / "my env"
+    venv.create(folder)
+    sh = Shell(sandbar, sandbar.up("-v", f"{folder}:{folder}"))
+    show = "sh -c 'echo \"$VIRTUAL_ENV\"; echo \"$PATH\"'"
+    before = sh("echo $PATH").stdout
+    sh.expect(f". '{folder}/bin/activate'")
+    active = f"{folder}\n{folder}/bin:{before}"
+    sh.expect(show, active)
+    sh.expect("deactivate")
+    sh.expect(show, f"\n{before}")
+    sh(f". '{folder}/bin/activate'; exit 1").assert_error("restarted", status=1)
+    sh.expect(show, active)
+
+
+def test_no_pager_takes_over(sandbar, images, scratch):
+    """The host's git and its libraries, with Debian's `more`."""
+    repository = scratch / "repository"
+    run("git", "init", "-q", "-b", "main", repository)
+    run("git", "-C", repository, "fast-import", "--quiet", input="".join(
+        f"commit refs/heads/main\ncommitter a <a@example.com> {n} +0000\ndata <<Z\n{n}\nZ\n"
+        for n in range(200)))
+    libraries = re.findall(r"=> (/\S+)", run("ldd", "/usr/bin/git").stdout)
+    mounts = [f"-v{path}:/git/{os.path.basename(path)}:ro" for path in ["/usr/bin/git", *libraries]
+              if "/libc.so" not in path]
+    sh = Shell(sandbar, sandbar.up(*mounts, f"-v{repository}:/r", "-w/r", "-eLD_LIBRARY_PATH=/git",
+                                   image=images.debian.folder))
+    log = "/git/git -c core.pager=more log --format=%s"
+    expected = [str(n) for n in reversed(range(200))]
+    for flags in ([], ["-t"]):
+        assert sh(log, *flags).stdout.split() == expected
+        assert sandbar.exec(sh.name, *log.split(), flags=flags).stdout.split() == expected
+    paged = sh(f"GIT_PAGER=more {log}", "-t", "--timeout", "0.5")
+    assert paged.returncode == 124 and "--More--" in paged.stdout
+
+
+def test_a_call_is_a_job(sh):
+    def jobs():
+        return [json.loads(line) for line in sh.sandbar("jobs", "--format", "json", sh.name).lines]
+
+    sh.expect(STATE)
+    script = 'read -r a; echo "[$a]"; sleep 99; K=no'
+    process = sh.sandbar.spawn("sh", "-t", "-e", "A=1", sh.name, script)
+    wait_until(lambda: [(job["state"], job["command"]) for job in jobs()] == [("waiting", script)])
+    job = str(jobs()[0]["id"])
+    sh.sandbar("input", "--job", job, sh.name, "y")
+    wait_until(lambda: sh.programs() == ["sleep 99"])
+    assert jobs()[0]["state"] == "running"
+    sh.sandbar("kill", "--job", job, sh.name)
+    result = process.finish()
+    assert (result.returncode, result.stdout) == (137, "y\r\n[y]\r\n")
+    sh.expect("f", KEPT)
+
+
+def test_a_large_state_and_a_full_dev_do_no_harm(sh):
+    sh.expect("export $(printf 'V%d=0123456789012345678901234567890123456789 ' {1..4000})")
+    assert sh("exit").returncode == 0
+    sh.expect("cat /dev/zero >/dev/full-up 2>&-; echo ${#V4000}", "40\n")
+    sh.named("new").expect("echo ok", "ok\n")
 
 
 def test_nothing_of_ours_shows(sh):
