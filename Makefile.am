@@ -50,6 +50,7 @@ include src/mount/local.am
 include src/seccomp/local.am
 include src/container/local.am
 include src/sandbox/local.am
+include src/snapshot/local.am
 include src/doctor/local.am
 include src/cmd/local.am
 include src/cmd/image/local.am

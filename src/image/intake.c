@@ -58,7 +58,8 @@ static int check_digest(const char *what, const struct digest *expected, const s
                      what, found->hex, expected->hex);
 }
 
-static int keep(const struct intake *intake, const struct staged_layer *layer, struct error *err) {
+int intake_keep_layer(const struct intake *intake, const struct staged_layer *layer,
+                      struct error *err) {
     const char *name = layer->facts.digest.hex;
     if (renameat(intake->store, layer->staging.path, intake->staging.fd, name) < 0 &&
         errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR) /* else it is there already */
@@ -73,7 +74,7 @@ int intake_add_layer(const struct intake *intake, const struct layer_source *sou
         layer_stage(intake->home, intake->store, source, &layer, err)
             ?: check_digest("its bytes have", source->blob, &layer.facts.blob, err)
             ?: check_digest("its content has", source->diff_id, &layer.facts.digest, err)
-            ?: keep(intake, &layer, err);
+            ?: intake_keep_layer(intake, &layer, err);
     staging_close(&layer.staging);
     *facts = layer.facts;
     return result;

@@ -32,6 +32,10 @@ int intake_has_layer(const struct intake *intake, const struct digest *diff_id, 
 int intake_add_layer(const struct intake *intake, const struct layer_source *source,
                      struct layer_facts *facts, struct error *err);
 
+/* Takes a layer that the caller has staged and synced. */
+int intake_keep_layer(const struct intake *intake, const struct staged_layer *layer,
+                      struct error *err);
+
 struct new_image {
     const char *config; /* an OCI image config, whose hash_of() is the image's id */
     size_t config_size;

@@ -9,7 +9,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-static int write_facts(const struct staged_layer *layer, struct error *err) {
+int layer_write_facts(const struct staged_layer *layer, struct error *err) {
     if (layer->facts.losses.owners &&
         file_replace_durably(layer->staging.fd, LAYER_FLATTENED, "", 0, 0600, err) < 0)
         return -err->code;
@@ -29,7 +29,7 @@ int layer_stage(const struct home *home, int store, const struct layer_source *s
     if (staging_open(store, &layer->staging, err) < 0)
         return -err->code;
     AUTO_FREE char *path = xformat("%s/" HOME_IMAGES "/%s", home->path, layer->staging.path);
-    return unpack_confined(source, path, &layer->facts, err) ?: write_facts(layer, err);
+    return unpack_confined(source, path, &layer->facts, err) ?: layer_write_facts(layer, err);
 }
 
 int layer_commit(int store, const struct staged_layer *layer, struct error *err) {

@@ -16,4 +16,7 @@ int layer_stage(const struct home *home, int store, const struct layer_source *s
  * layer already, that one stays. */
 int layer_commit(int store, const struct staged_layer *layer, struct error *err);
 
+/* For a layer that was staged by other means: completes its folder. */
+int layer_write_facts(const struct staged_layer *layer, struct error *err);
+
 void layer_warn_of_losses(const struct layer_losses *losses);

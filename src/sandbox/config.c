@@ -41,6 +41,7 @@ static const struct json_field config_fields[] = {
     { "input", json_bool, AT(input) },
     { "terminal", json_bool, AT(terminal) },
     { "environment", json_strings, AT(environment) },
+    { "secret_names", json_strings, AT(secret_names) },
     { "user", json_string, AT(user) },
     { "directory", json_string, AT(directory), .required = true },
     { "mounts", json_list, AT(mounts), .item = json_object, .fields = mount_fields,
@@ -96,6 +97,7 @@ void sandbox_config_encode(const struct sandbox_config *config, struct buffer *o
     json_put_bool(&writer, "input", config->input);
     json_put_bool(&writer, "terminal", config->terminal);
     json_put_exact_strings(&writer, "environment", config->environment);
+    json_put_exact_strings(&writer, "secret_names", config->secret_names);
     json_put_exact(&writer, "user", config->user);
     json_put_exact(&writer, "directory", config->directory);
     json_begin_array(&writer, "mounts");

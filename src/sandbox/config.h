@@ -53,6 +53,7 @@ struct sandbox_config {
     struct strings command;
     bool input, terminal; /* of the main command */
     struct strings environment;
+    struct strings secret_names; /* of the variables that no snapshot gets */
     const char *user, *directory;
 
     LIST_OF(struct sandbox_mount) mounts;

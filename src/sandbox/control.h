@@ -15,6 +15,9 @@ enum control_type {
     CONTROL_PAUSE,
     CONTROL_UNPAUSE,
     CONTROL_ROLLBACK, /* to `image_id`, which the user called `text` */
+    /* Frozen, though not paused, until the connection closes. After CONTROL_DONE comes a packet
+     * with a descriptor of the sandbox's root. */
+    CONTROL_FREEZE,
     /* From the monitor. */
     CONTROL_DONE,        /* the start, or the request, succeeded */
     CONTROL_FAILED,      /* with `code` and `text` */

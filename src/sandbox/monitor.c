@@ -35,6 +35,7 @@ struct peer {
     struct peer *next;
     bool holds_sandbox; /* the launcher, until it releases the sandbox */
     bool awaits_end;
+    bool freezes;
 };
 
 struct monitor {
@@ -47,8 +48,9 @@ struct monitor {
     struct timer kill_timer;
     int64_t kill_deadline;
     struct peer *peers;
-    size_t peer_count, waiters_max;
+    size_t peer_count, freezer_count, waiters_max;
     bool resumed, stopping, killed, ended, abandoned, expired, restarting;
+    bool stays_frozen; /* it is paused, whatever the peers that freeze it do */
 };
 
 static void kill_sandbox(void *context) {
@@ -69,12 +71,39 @@ static int set_paused(struct monitor *monitor, bool paused, struct error *err) {
     const struct cgroup *cgroup = container_cgroup(monitor->boot.container);
     if (monitor->killed)
         return error_set(err, ESRCH, "it is stopping");
-    if (cgroup_is_frozen(cgroup) == paused)
+    if ((monitor->freezer_count ? monitor->stays_frozen : cgroup_is_frozen(cgroup)) == paused)
         return error_set(err, EALREADY, "it is %s paused", paused ? "already" : "not");
+    if (monitor->freezer_count) {
+        monitor->stays_frozen = paused;
+        hide_socket(monitor, paused);
+        return 0;
+    }
     hide_socket(monitor, true);
     int result = cgroup_freeze(cgroup, paused, err);
     hide_socket(monitor, cgroup_is_frozen(cgroup));
     return result == -ENOTSUP ? error_set(err, ENOTSUP, SANDBOX_NO_CGROUP_TEXT) : result;
+}
+
+static int freeze_for(struct peer *peer, struct error *err) {
+    struct monitor *monitor = peer->monitor;
+    const struct cgroup *cgroup = container_cgroup(monitor->boot.container);
+    AUTO_FREE char *path = xformat("/proc/%d/root", monitor->boot.supervisor.pid);
+    AUTO_FD int root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (monitor->killed || (root < 0 && errno == ENOENT))
+        return error_set(err, ESRCH, "it is stopping");
+    if (root < 0)
+        return error_errno(err, "open %s", path);
+    if (!monitor->freezer_count) {
+        monitor->stays_frozen = cgroup_is_frozen(cgroup);
+        if (!monitor->stays_frozen && cgroup_freeze(cgroup, true, err) < 0)
+            return err->code == ENOTSUP ? error_set(err, ENOTSUP, SANDBOX_NO_CGROUP_TEXT)
+                                        : -err->code;
+    }
+    monitor->freezer_count += !peer->freezes;
+    peer->freezes = true;
+    control_send(peer->watch.fd, &(struct control_message){ .type = CONTROL_DONE });
+    fd_send(peer->watch.fd, "", 1, root);
+    return 0;
 }
 
 /* Of several requests, the most impatient wins. */
@@ -100,6 +129,9 @@ static void drop_peer(struct peer *peer) {
         monitor->abandoned = true;
         kill_sandbox(monitor);
     }
+    struct error gone;
+    if (peer->freezes && --monitor->freezer_count == 0 && !monitor->stays_frozen)
+        cgroup_freeze(container_cgroup(monitor->boot.container), false, &gone);
     struct peer **link = &monitor->peers;
     while (*link != peer)
         link = &(*link)->next;
@@ -137,6 +169,9 @@ static int replace_container(struct monitor *monitor, const struct sandbox *next
                              struct strings layers, int *old_mounts, struct error *err) {
     struct sandbox *sandbox = monitor->sandbox;
     struct error second = { 0 };
+    for (struct peer *peer = monitor->peers; peer; peer = peer->next)
+        peer->freezes = false; /* a freeze ends with its container */
+    monitor->freezer_count = 0;
     loop_watch(&monitor->loop, &monitor->supervisor, 0);
     boot_kill(&monitor->boot);
     fd_wait(monitor->boot.supervisor.pidfd, POLLIN, NO_DEADLINE);
@@ -212,6 +247,8 @@ static int serve_request(struct peer *peer, const struct control_message *reques
         return 0;
     case CONTROL_ROLLBACK:
         return roll_back(peer, request, err);
+    case CONTROL_FREEZE:
+        return freeze_for(peer, err);
     default:
         return error_set(err, EINVAL, "not a request");
     }

@@ -14,9 +14,6 @@
 #include <sys/utsname.h>
 #include <sys/vfs.h>
 
-/* Running sandboxes have it mounted, so other contents need another name. */
-#define SCAFFOLD "scaffold-1"
-
 static const struct scaffold_entry {
     const char *path;
     mode_t mode;

@@ -6,6 +6,8 @@
 
 #include "sandbox/store.h"
 
+/* In the home. Running sandboxes have it mounted, so other contents need another name. */
+#define SCAFFOLD "scaffold-1"
 #define SANDBOX_UPPER "upper"
 #define SANDBOX_WORK "work"
 

@@ -130,6 +130,17 @@ int sandbox_set_paused(struct sandbox *sandbox, bool paused, struct error *err) 
     return 0;
 }
 
+int sandbox_freeze(struct sandbox *sandbox, int *root, struct error *err) {
+    struct control_message message = { .type = CONTROL_FREEZE };
+    AUTO_FD int socket = ask_monitor(sandbox, &message, err);
+    if (socket < 0)
+        return socket == -ECONNRESET ? not_running(sandbox, err) : socket;
+    char byte;
+    if (message.type != CONTROL_DONE || fd_receive(socket, &byte, 1, root) <= 0 || *root < 0)
+        return not_running(sandbox, err);
+    return fd_give(&socket);
+}
+
 int sandbox_wait(struct sandbox *sandbox, struct error *err) {
     if (sandbox_refresh(sandbox, err) < 0)
         return -err->code;

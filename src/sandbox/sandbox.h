@@ -30,6 +30,11 @@ int sandbox_start_command(const struct sandbox *sandbox, int socket, struct erro
  * if there is nothing to change, and ENOTSUP if it has no cgroup. */
 int sandbox_set_paused(struct sandbox *sandbox, bool paused, struct error *err);
 
+/* Freezes every process until the returned descriptor is closed, as by the caller's death. This is
+ * no pause: clients wait, and a pause is neither made nor ended. `*root` becomes an O_PATH
+ * descriptor of the sandbox's "/". ESRCH if it is not running, and ENOTSUP if it has no cgroup. */
+int sandbox_freeze(struct sandbox *sandbox, int *root, struct error *err);
+
 /* Returns once the sandbox has ended, with how in `sandbox->state`, even if that removed it.
  * ECANCELED if it is rolled back meanwhile. */
 int sandbox_wait(struct sandbox *sandbox, struct error *err);

@@ -212,7 +212,8 @@ static int read_state(struct sandbox *sandbox, struct error *err) {
     if (monitored < 0)
         return error_wrap(err, "sandbox %s", sandbox->name);
     sandbox->monitored = monitored;
-    if (monitored && sandbox->state.status == SANDBOX_RUNNING && is_frozen(sandbox))
+    if (monitored && sandbox->state.status == SANDBOX_RUNNING &&
+        faccessat(sandbox->dir, SANDBOX_SUPERVISOR_SOCKET, F_OK, 0) < 0 && is_frozen(sandbox))
         sandbox->state.status = SANDBOX_PAUSED;
     bool at_rest =
         sandbox->state.status == SANDBOX_EXITED || sandbox->state.status == SANDBOX_CREATED;

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cmd/image/verbs.h"
 #include "protocol/job.h"
+#include "snapshot/snapshot.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -17,6 +18,8 @@ static const struct verb {
     { "import", helper_import },
     { "save", helper_save },
     { "load", helper_load },
+    { "snapshot", helper_snapshot },
+    { SNAPSHOT_PIPED_VERB, helper_snapshot_piped },
     { "store-base", helper_store_base },
     { "tar-to-stream", helper_tar_to_stream },
 };

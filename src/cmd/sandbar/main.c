@@ -42,6 +42,8 @@ static const struct verb {
     { "wait", "wait until sandboxes stop, and print their statuses", cmd_wait },
     { "rollback", "put a sandbox back on a snapshot", cmd_rollback },
     { "rm", "remove sandboxes", cmd_rm },
+    { "snapshot", "make an image of a sandbox's files", cmd_snapshot },
+    { "diff", "list the files that a sandbox has changed", cmd_diff },
     { "pull", "download an image from a registry", cmd_pull },
     { "import", "make an image from a tar archive", cmd_import },
     { "load", "add the images that Docker or Podman saved", cmd_load },

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cmd/sandbar/job_flags.h"
 #include "cmd/sandbar/pull.h"
+#include "linux/environment.h"
 #include "sandbox/mounts.h"
 
 #include <errno.h>
@@ -48,12 +49,17 @@ static int resolve_ttl(const char *text, uint64_t *milliseconds, struct error *e
 }
 
 /* The caller's SANDBOX_ENV_X as X, and then `given`, so that those win. */
-static struct strings with_host_variables(struct strings given, struct arena *arena) {
+static struct strings with_host_variables(struct strings given, struct strings *secret_names,
+                                          struct arena *arena) {
     struct strings all = { 0 };
     for (char **entry = environ; *entry; entry++) {
         const char *variable = text_after(*entry, "SANDBOX_ENV_");
-        if (variable && *variable != '=' && strchr(variable, '='))
-            *LIST_ADD(arena, all) = variable;
+        if (!variable || *variable == '=' || !strchr(variable, '='))
+            continue;
+        *LIST_ADD(arena, all) = variable;
+        const char *name = arena_copy(arena, variable, strcspn(variable, "="));
+        if (!environment_get(given, name))
+            *LIST_ADD(arena, *secret_names) = name;
     }
     FOR_EACH(variable, given)
         *LIST_ADD(arena, all) = *variable;
@@ -103,7 +109,7 @@ static int resolve(const struct sandbox_flags *flags, struct arena *arena,
         resolve_limits(flags, &config->limits, err) < 0 ||
         resolve_ttl(flags->ttl, &config->ttl_ms, err) < 0)
         return -err->code;
-    config->environment = with_host_variables(settings.environment, arena);
+    config->environment = with_host_variables(settings.environment, &config->secret_names, arena);
     config->user = settings.user;
     config->directory = settings.directory;
     return resolve_mounts(flags, arena, config, err);

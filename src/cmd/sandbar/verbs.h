@@ -31,6 +31,8 @@ int cmd_wait(int argc, char **argv, struct error *err);
 int cmd_stats(int argc, char **argv, struct error *err);
 int cmd_rollback(int argc, char **argv, struct error *err);
 int cmd_rm(int argc, char **argv, struct error *err);
+int cmd_snapshot(int argc, char **argv, struct error *err);
+int cmd_diff(int argc, char **argv, struct error *err);
 int cmd_import(int argc, char **argv, struct error *err);
 int cmd_load(int argc, char **argv, struct error *err);
 int cmd_pull(int argc, char **argv, struct error *err);

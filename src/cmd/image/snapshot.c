@@ -1,0 +1,66 @@
+#include "base/log.h"
+#include "cmd/image/verbs.h"
+#include "cmd/options.h"
+#include "cmd/table.h"
+#include "snapshot/capture.h"
+
+#include <string.h>
+
+static int take(int argc, char **argv, size_t min_operands, struct digest *id, struct error *err) {
+    struct snapshot_request request = { 0 };
+    const struct option_row options[] = {
+        { "change", 'c', OPTION_LIST, &request.changes, "INSTRUCTION",
+          "apply CMD, ENTRYPOINT, ENV, STOPSIGNAL, USER or WORKDIR" },
+        { "message", 'm', OPTION_STRING, &request.message, "TEXT", "a note for the history" },
+        { "quiet", 'q', OPTION_FLAG, &request.quiet, NULL, "print no note about volumes" },
+        { 0 },
+    };
+    const struct usage usage = {
+        .synopsis = "sandbar snapshot [OPTIONS] NAME IMAGE",
+        .description =
+            "Makes an image of a sandbox's files at one instant, and prints its id. A running\n"
+            "sandbox is frozen while they are copied.\n\n"
+            "/workspace is included, unless it is a volume from the host. Memory, processes,\n"
+            "volumes, tmpfs mounts outside /workspace and SANDBOX_ENV_ variables are not.\n\n"
+            "  sandbar snapshot -m 'before the upgrade' work work:1",
+        .options = options,
+        .min_operands = min_operands,
+        .max_operands = 2,
+        .flags_after_operands = true,
+    };
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_HOME struct home home = { 0 };
+    struct strings operands = { 0 };
+    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 || home_open(&home, err) < 0)
+        return -err->code;
+    request.sandbox = operands.items[0];
+    request.image = operands.items[1];
+    return snapshot_capture(&home, &request, id, err);
+}
+
+int helper_snapshot(int argc, char **argv, struct error *err) {
+    struct digest id;
+    if (take(argc, argv, 2, &id, err) < 0)
+        return -err->code;
+    AUTO_BUFFER struct buffer output = { 0 };
+    buffer_format(&output, DIGEST_PREFIX "%s\n", id.hex);
+    return output_print(&output, err);
+}
+
+static void pass_warning_on(enum log_level level, const char *text) {
+    (void)level;
+    AUTO_BUFFER struct buffer output = { 0 };
+    struct error lost;
+    buffer_append(&output, text, strlen(text) + 1);
+    output_print(&output, &lost);
+}
+
+int helper_snapshot_piped(int argc, char **argv, struct error *err) {
+    log_set_sink(pass_warning_on, LOG_LEVEL_WARNING);
+    struct snapshot_outcome outcome = { 0 };
+    if (take(argc, argv, 1, &outcome.id, err) < 0)
+        outcome.error = *err;
+    AUTO_BUFFER struct buffer output = { 0 };
+    buffer_append(&output, &outcome, sizeof outcome);
+    return output_print(&output, err);
+}

@@ -1,0 +1,27 @@
+/* layer_draft.h: makes a layer from a view, in a quick step and a slow one. Only the helper links
+ * this. */
+#pragma once
+
+#include "image/intake.h"
+#include "snapshot/source.h"
+
+enum { DRAFT_FILES_SYNCED_SINGLY = 32 };
+
+struct layer_draft {
+    const struct intake *intake; /* NULL until the rest is set */
+    struct staged_layer layer;
+    char *root; /* the tree's absolute path */
+    int first_files[DRAFT_FILES_SYNCED_SINGLY];
+    size_t file_count;
+};
+
+/* Copies the view as a layer for the top of `below`, the topmost first. With a `source`, its mount
+ * points are left out. */
+int layer_draft_copy(const struct intake *intake, struct view *view, struct strings below,
+                     const struct source *source, struct layer_draft *draft, struct error *err);
+/* Writes the archive, which gives the digest, waits for the disk, and hands the layer to the
+ * intake. */
+int layer_draft_seal(struct layer_draft *draft, struct digest *digest, struct error *err);
+/* Safe on a zeroed draft, and after a failure. */
+void layer_draft_close(struct layer_draft *draft);
+#define AUTO_LAYER_DRAFT __attribute__((cleanup(layer_draft_close)))

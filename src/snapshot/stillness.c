@@ -1,0 +1,74 @@
+#include "snapshot/stillness.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/scope.h"
+#include "image/store.h"
+#include "linux/process.h"
+#include "sandbox/guests.h"
+#include "sandbox/sandbox.h"
+
+enum { TRIES = 8, WAIT_MS = 10 * 1000 };
+
+void stillness_end(struct stillness *stillness) {
+    if (!stillness->sandbox)
+        return;
+    drop_fd(&stillness->freeze);
+    drop_fd(&stillness->root);
+    sandbox_unlock(stillness->sandbox);
+    stillness->sandbox = NULL;
+}
+
+/* A rollback may have come between the reading of its config and the lock. */
+static bool has_its_image(const struct sandbox *sandbox) {
+    struct digest held, configured;
+    struct error none;
+    return store_read_link(sandbox->dir, SANDBOX_IMAGE_LINK, &held, &none) < 0 ||
+           !sandbox->config.image_id ||
+           (digest_parse(sandbox->config.image_id, &configured) &&
+            digest_equal(&held, &configured));
+}
+
+static int freeze(struct sandbox *sandbox, struct stillness *stillness, struct error *err) {
+    AUTO_FD int monitor = process_pidfd(sandbox->state.monitor_pid);
+    stillness->freeze = sandbox_freeze(sandbox, &stillness->root, err);
+    if (stillness->freeze == -ENOTSUP)
+        return error_set(err, ENOTSUP,
+                         "it runs and cannot be frozen, so its files could change meanwhile: %s. "
+                         "For this one, run 'sandbar stop %s' first",
+                         SANDBOX_NO_CGROUP_TEXT, sandbox->name);
+    if (stillness->freeze != -ESRCH)
+        return MIN(stillness->freeze, 0);
+    if (monitor >= 0) /* it is stopping */
+        fd_wait(monitor, POLLIN, clock_now_ms() + WAIT_MS);
+    return 0;
+}
+
+/* The freeze comes before the lock, whose holder may not wait for a monitor. */
+static int attempt(struct sandbox *sandbox, struct stillness *stillness, struct error *err) {
+    *stillness = (struct stillness){ sandbox, -1, -1 };
+    if (sandbox_refresh(sandbox, err) < 0)
+        return -err->code;
+    int64_t started = sandbox->state.started;
+    if ((sandbox->monitored && freeze(sandbox, stillness, err) < 0) ||
+        sandbox_lock(sandbox, err) < 0 || sandbox_settle(sandbox, err) < 0)
+        return -err->code;
+    if (sandbox->state.started != started || sandbox->monitored != (stillness->freeze >= 0) ||
+        !has_its_image(sandbox))
+        return error_set(err, EAGAIN, "it keeps starting and stopping");
+    return guests_await(sandbox, clock_now_ms() + WAIT_MS, err);
+}
+
+int stillness_begin(const struct home *home, const char *reference, struct sandbox *sandbox,
+                    struct stillness *stillness, struct error *err) {
+    int result = -EAGAIN;
+    for (int i = 0; i < TRIES && result == -EAGAIN; i++) {
+        sandbox_close(sandbox);
+        result = sandbox_open(home, reference, sandbox, err);
+        if (result >= 0)
+            result = attempt(sandbox, stillness, err);
+        if (result < 0)
+            stillness_end(stillness);
+    }
+    return result;
+}
