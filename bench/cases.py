@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 import image_cases
+import snapshot_cases
 from stage import IMAGE, Config, Stage
 from timing import Command, Failure, Work
 
@@ -152,6 +153,8 @@ CASES = [
     Case("load", "docker load", image_cases.load, rounds=image_cases.LOAD_ROUNDS, target=1),
     Case("start-large-image", "a small image", image_cases.start_large_image, rounds=100,
          target=1.2),
+    Case("snapshot", "docker commit", snapshot_cases.snapshot, rounds=snapshot_cases.ROUNDS,
+         target=1 / 3),
     tenfold("mounts", add_mounts, 5000),
     tenfold("masks", add_masks, 5000),
     tenfold("variables", add_variables, 50000),
