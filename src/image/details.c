@@ -12,11 +12,17 @@ static void put_names(const struct catalog_image *image, struct arena *arena,
     json_begin_array(writer, "RepoTags");
     if (image->built_in)
         json_put_string(writer, NULL, IMAGE_BASE ":latest");
+    struct digest pinned;
     FOR_EACH(tag, image->names)
-        json_put_string(writer, NULL,
-                        arena_format(arena, "%s:%s", tag->name.repository, tag->name.tag));
+        if (!image_name_digest(&tag->name, &pinned))
+            json_put_string(writer, NULL,
+                            arena_format(arena, "%s:%s", tag->name.repository, tag->name.tag));
     json_end_array(writer);
     json_begin_array(writer, "RepoDigests");
+    FOR_EACH(tag, image->names)
+        if (image_name_digest(&tag->name, &pinned))
+            json_put_string(writer, NULL,
+                            arena_format(arena, "%s%s", tag->name.repository, tag->name.tag));
     json_end_array(writer);
 }
 

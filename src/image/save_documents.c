@@ -48,10 +48,10 @@ void save_put_manifest(const struct saved_image *image, struct buffer *out) {
 static const char *implied_prefix(const char *repository) {
     const char *slash = strchr(repository, '/');
     if (!slash)
-        return "docker.io/library/";
+        return IMAGE_DEFAULT_REGISTRY "/library/";
     bool has_host = text_after(repository, "localhost/") ||
                     repository + strcspn(repository, ".:ABCDEFGHIJKLMNOPQRSTUVWXYZ") < slash;
-    return has_host ? "" : "docker.io/";
+    return has_host ? "" : IMAGE_DEFAULT_REGISTRY "/";
 }
 
 /* The whole name serves as the ref too: a bare tag would not tell two images apart. */

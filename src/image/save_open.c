@@ -60,7 +60,8 @@ static void add_tag(struct save *save, const struct tag *tag) {
         if (text_equal(name->repository, tag->name.repository) &&
             text_equal(name->tag, tag->name.tag))
             return;
-    if (*tag->name.repository)
+    struct digest pinned; /* an archive has no place for such a name */
+    if (*tag->name.repository && !image_name_digest(&tag->name, &pinned))
         *LIST_ADD(&save->arena, image->names) = tag->name;
 }
 

@@ -1,4 +1,5 @@
 #include "image/prune.h"
+#include "base/scope.h"
 #include "cmd/sandbar/listing.h"
 #include "cmd/sandbar/verbs.h"
 
@@ -22,8 +23,10 @@ static int print_pruning(const struct pruning *pruning, struct arena *arena, str
     if (pruning->removals.count)
         buffer_append_text(&output, "Deleted Images:\n");
     FOR_EACH(removal, pruning->removals) {
-        FOR_EACH(tag, removal->untagged)
-            buffer_format(&output, "untagged: %s:%s\n", tag->name.repository, tag->name.tag);
+        FOR_EACH(tag, removal->untagged) {
+            AUTO_FREE char *name = image_name_format(&tag->name);
+            buffer_format(&output, "untagged: %s\n", name);
+        }
         if (removal->deleted)
             buffer_format(&output, "deleted: " DIGEST_PREFIX "%s\n", removal->id.hex);
     }

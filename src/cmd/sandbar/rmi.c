@@ -1,3 +1,4 @@
+#include "base/scope.h"
 #include "cmd/options.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
@@ -19,8 +20,10 @@ static int remove_image(const char *reference, void *context, struct error *err)
     if (result < 0)
         return result == -ENOENT && request->force ? 0 : result;
     AUTO_BUFFER struct buffer output = { 0 };
-    FOR_EACH(tag, removal.untagged)
-        buffer_format(&output, "Untagged: %s:%s\n", tag->name.repository, tag->name.tag);
+    FOR_EACH(tag, removal.untagged) {
+        AUTO_FREE char *name = image_name_format(&tag->name);
+        buffer_format(&output, "Untagged: %s\n", name);
+    }
     if (removal.deleted)
         buffer_format(&output, "Deleted: " DIGEST_PREFIX "%s\n", removal.id.hex);
     return output_print(&output, err);

@@ -59,7 +59,10 @@ def test_a_pulled_image_runs_by_tag_and_by_digest(sandbar, config, folder, form)
     assert sandbar.run("cat", "/note", image=name).stdout == "pulled\n"
     sandbar("rmi", name)
     assert sandbar.run("cat", "/note", image=pinned).stdout == "pulled\n"
-    sandbar("rmi", pinned)
+    details = sandbar("image", "inspect", pinned).json()[0]
+    assert (details["RepoTags"], details["RepoDigests"]) == ([], [pinned])
+    sandbar("load", input=sandbar("save", pinned).stdout_bytes)
+    assert f"Untagged: {pinned}" in sandbar("rmi", pinned).lines
     assert state(sandbar) == []
 
 
