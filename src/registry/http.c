@@ -24,6 +24,7 @@ struct exchange {
     const struct http_request *request;
     struct arena *arena;
     struct buffer error_body;
+    struct buffer headers; /* of the latest reply, each line ended by a NUL */
     bool has_position;
     uint64_t position, headers_size, recent_bytes;
     int64_t recent_since;
@@ -76,11 +77,15 @@ const char *http_escape(const char *text, struct arena *arena) {
 /* Repeated headers are joined, as HTTP defines them. */
 static const char *header(const struct exchange *exchange, const char *name) {
     AUTO_BUFFER struct buffer all = { 0 };
-    struct curl_header *found;
-    for (size_t i = 0;
-         i < 16 && curl_easy_header(exchange->curl, name, i, CURLH_HEADER, -1, &found) == CURLHE_OK;
-         i++)
-        buffer_format(&all, "%s%s", i ? ", " : "", found->value);
+    size_t length = strlen(name);
+    for (size_t at = 0; at < exchange->headers.size;) {
+        const char *line = exchange->headers.data + at;
+        at += strlen(line) + 1;
+        if (strncasecmp(line, name, length) != 0 || line[length] != ':')
+            continue;
+        const char *value = line + length + 1;
+        buffer_format(&all, "%s%s", all.size ? ", " : "", value + strspn(value, " \t"));
+    }
     return arena_strdup(exchange->arena, buffer_text(&all));
 }
 
@@ -124,12 +129,25 @@ static size_t on_body(char *bytes, size_t one, size_t size, void *context) {
     return result < 0 ? 0 : size;
 }
 
+/* libcurl keeps them itself only from 7.84 on, which Ubuntu 22.04 lacks. */
+static void keep_header(struct buffer *headers, const char *line, size_t size) {
+    if (size >= 5 && memcmp(line, "HTTP/", 5) == 0) /* what came before was a proxy's, or interim */
+        buffer_consume(headers, headers->size);
+    size = strnlen(line, size);
+    while (size > 0 && strchr(" \t\r\n", line[size - 1]))
+        size--;
+    buffer_append(headers, line, size);
+    buffer_append(headers, "", 1);
+}
+
 static size_t on_header(char *bytes, size_t one, size_t size, void *context) {
-    (void)bytes, (void)one;
+    (void)one;
     struct exchange *exchange = context;
     exchange->headers_size += size;
-    if (exchange->headers_size <= HEADERS_SIZE_MAX)
+    if (exchange->headers_size <= HEADERS_SIZE_MAX) {
+        keep_header(&exchange->headers, bytes, size);
         return size;
+    }
     error_set(&exchange->failure, EPROTO, "the headers are longer than %d bytes", HEADERS_SIZE_MAX);
     return 0;
 }
@@ -295,6 +313,7 @@ int http_perform(CURL *curl, const struct http_policy *policy, const struct http
         if (result == 0)
             describe(&exchange, reply);
         buffer_free(&exchange.error_body);
+        buffer_free(&exchange.headers);
         char *next = NULL;
         if (result < 0 || curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &next) || !next)
             return result;
