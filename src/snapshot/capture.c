@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "image/change.h"
 #include "image/hash.h"
+#include "sandbox/name.h"
 #include "snapshot/layer_draft.h"
 #include "snapshot/lineage.h"
 #include "snapshot/merge.h"
@@ -41,6 +42,8 @@ static int apply_changes(struct strings changes, struct image_config *config, st
 
 static int check_request(struct capture *capture, struct image_name *name, struct error *err) {
     const struct snapshot_request *request = capture->request;
+    if (request->holder && (request->image || !sandbox_name_is_valid(request->holder)))
+        return error_set(err, EINVAL, "--holder is only for fork");
     if (request->image && image_name_parse(request->image, name, err) < 0)
         return -err->code;
     if (request->image && image_name_is_base(name))
@@ -146,6 +149,7 @@ static int commit(struct capture *capture, const struct image_name *name, struct
     *id = hash_of(config.data, config.size);
     const struct new_image image = { .config = config.data,
                                      .config_size = config.size,
+                                     .holder = capture->request->holder,
                                      .names = name,
                                      .name_count = capture->request->image != NULL };
     return intake_commit(&capture->intake, &image, 1, err);

@@ -13,6 +13,7 @@ static int take(int argc, char **argv, size_t min_operands, struct digest *id, s
           "apply CMD, ENTRYPOINT, ENV, STOPSIGNAL, USER or WORKDIR" },
         { "message", 'm', OPTION_STRING, &request.message, "TEXT", "a note for the history" },
         { "quiet", 'q', OPTION_FLAG, &request.quiet, NULL, "print no note about volumes" },
+        { "holder", 0, OPTION_STRING, &request.holder, NULL, NULL }, /* for fork */
         { 0 },
     };
     const struct usage usage = {

@@ -30,6 +30,7 @@ int cmd_unpause(int argc, char **argv, struct error *err);
 int cmd_wait(int argc, char **argv, struct error *err);
 int cmd_stats(int argc, char **argv, struct error *err);
 int cmd_rollback(int argc, char **argv, struct error *err);
+int cmd_fork(int argc, char **argv, struct error *err);
 int cmd_rm(int argc, char **argv, struct error *err);
 int cmd_snapshot(int argc, char **argv, struct error *err);
 int cmd_diff(int argc, char **argv, struct error *err);

@@ -1,0 +1,54 @@
+#include "snapshot/fork.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "sandbox/name.h"
+#include "sandbox/reclaim.h"
+#include "snapshot/snapshot.h"
+
+#include <errno.h>
+
+struct sandbox_config fork_config(const struct sandbox *original, const char *name,
+                                  struct arena *arena) {
+    const struct sandbox_config *from = &original->config;
+    struct sandbox_config twin = *from;
+    twin.name = name;
+    twin.fill_tmpfs = true;
+    if (from->hostname && strlen(from->hostname) == SANDBOX_SHORT_ID_SIZE &&
+        text_after(from->id, from->hostname))
+        twin.hostname = NULL;
+
+    const char *own_name = arena_format(arena, "HOSTNAME=%s", from->hostname ?: "");
+    twin.environment = (struct strings){ 0 };
+    FOR_EACH(variable, from->environment)
+        if (!text_equal(*variable, own_name))
+            *LIST_ADD(arena, twin.environment) = *variable;
+    return twin;
+}
+
+/* The image never has a name: only the twin's folder keeps it, so it goes when that does. */
+static int capture(const struct sandbox *original, struct sandbox *twin, struct error *err) {
+    const struct snapshot_request request = { .sandbox = original->name,
+                                              .holder = twin->name,
+                                              .quiet = true };
+    struct digest id;
+    if (file_replace(twin->dir, SANDBOX_OWN_IMAGE, "", 0, 0600, err) < 0 ||
+        snapshot_take(twin->home, &request, &id, err) < 0)
+        return -err->code;
+    twin->config.image_id = arena_format(&twin->arena, DIGEST_PREFIX "%s", id.hex);
+    return 0;
+}
+
+int fork_start(const struct sandbox *original, const struct sandbox_config *wanted,
+               struct launcher *launcher, struct error *err) {
+    if (!original->config.image_id)
+        return error_set(err, EINVAL, "the options of sandbox %s are lost; it can only be removed",
+                         original->name);
+    if (launcher_claim(original->home, wanted, launcher, err) < 0)
+        return -err->code;
+    if (capture(original, &launcher->sandbox, err) >= 0)
+        return launcher_start_claimed(launcher, err);
+    struct error second;
+    sandbox_erase(&launcher->sandbox, &second);
+    return error_wrap(err, "cannot fork");
+}

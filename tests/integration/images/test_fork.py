@@ -1,0 +1,109 @@
+"""fork: an independent twin, which leaves nothing behind."""
+
+import json
+import os
+
+from support import wait_until
+from support.stepping import Stepped, at_each_call
+
+
+def inspect(sandbar, name):
+    return json.loads(sandbar("inspect", name).stdout)[0]
+
+
+def stored(sandbar):
+    folders = ("configs", "layers", "names", "staging")
+    return {folder: sorted(os.listdir(sandbar.home / "images" / folder)) for folder in folders}
+
+
+def test_a_twin_is_independent_and_leaves_nothing(sandbar):
+    sandbar.up("--name", "one", "-m", "64m", "-e", "X=1", "-l", "a=b", "--tmpfs", "/workspace")
+    empty = stored(sandbar)
+    sandbar.exec("one", "sh", "-c", "echo 1 >/file; echo 1 >/workspace/file; rm /bin/vi")
+    assert sandbar("fork", "one", "two").stdout == "two\n"
+    one, two = inspect(sandbar, "one"), inspect(sandbar, "two")
+    assert two["HostConfig"] == one["HostConfig"] and two["Config"]["Labels"] == {"a": "b"}
+    assert stored(sandbar)["names"] == []
+
+    sandbar.exec("one", "sh", "-c", "echo 2 >/file; echo 2 >/workspace/file")
+    sandbar("rm", "-f", "one")
+    script = "cat /file /workspace/file; echo $X $HOSTNAME; hostname; ! ls /bin/vi"
+    short_id = two["Id"][:12]
+    assert sandbar.exec("two", "sh", "-c", script).lines == ["1", "1", f"1 {short_id}", short_id]
+    sandbar("fork", "two", "three")
+    sandbar("rm", "-f", "two")
+    assert sandbar.exec("three", "cat", "/workspace/file").stdout == "1\n"
+    sandbar("rm", "-f", "three")
+    assert stored(sandbar) == empty and sandbar("images", "-q").stdout == ""
+
+
+def test_options_replace_the_originals_and_volumes_are_shared(sandbar, scratch):
+    (scratch / "volume").mkdir()
+    sandbar("run", "-d", "--name", "one", "-m", "64m", "--pids-limit", "50", "-e", "X=1", "-e",
+            "Y=1", "-v", f"{scratch}/volume:/data", "base", "sh", "-c", "echo $X$Y; sleep 1000")
+    sandbar("pause", "one")
+    result = sandbar("fork", "-m", "32m", "-e", "Y=2", "--rm", "one", "two")
+    assert "/data is a volume" in result.stderr
+    wait_until(lambda: sandbar("logs", "two").stdout == "12\n")
+    limits = inspect(sandbar, "two")["HostConfig"]
+    assert (limits["Memory"], limits["PidsLimit"], limits["AutoRemove"]) == (32 << 20, 50, True)
+    sandbar.exec("two", "touch", "/data/shared")
+    assert (scratch / "volume/shared").exists()
+    assert inspect(sandbar, "one")["State"]["Paused"]
+
+
+def test_bad_names_are_refused_before_any_work(sandbar):
+    sandbar.up("--name", "one")
+    before = stored(sandbar)
+    for names, text in [(("one", "one"), "already in use"), (("nope", "two"), "no such sandbox"),
+                        (("one", "../x"), "../x"), (("--name", "x", "one", "two"), "--name")]:
+        sandbar("fork", *names, check=False).assert_error(text, status=125)
+    assert (stored(sandbar), sandbar.entries()) == (before, ["one"])
+
+
+def test_many_forks_and_rollbacks_at_once(sandbar):
+    sandbar.up("--name", "one")
+    sandbar.exec("one", "touch", "/file")
+    sandbar("snapshot", "one", "saved")
+    before = stored(sandbar)
+    names = [f"twin{i}" for i in range(8)]
+    processes = [sandbar.spawn(*command) for name in names
+                 for command in (("fork", "one", name), ("rollback", "one", "saved"))]
+    rivals = [sandbar.spawn("fork", "one", "same") for _ in range(3)]
+    for process in processes:
+        process.finish().assert_ok()
+    assert sorted(rival.finish().returncode for rival in rivals) == [0, 125, 125]
+    for name in names:
+        sandbar.exec(name, "ls", "/file")
+    sandbar("rm", "-f", "same", *names)
+    wait_until(lambda: stored(sandbar) == before)
+
+
+def test_a_killed_fork_leaves_nothing(sandbar):
+    sandbar.up("--name", "one")
+    sandbar.exec("one", "touch", "/file")
+    before = stored(sandbar)
+
+    def begin():
+        return Stepped(*sandbar.command, "fork", "one", "two", env=sandbar.env)
+
+    def is_cleared():
+        sandbar("rm", "-f", "two")
+        return sandbar.entries() == ["one"] and stored(sandbar) == before
+
+    for stepped in at_each_call(begin, stride=9):
+        stepped.kill()
+        wait_until(is_cleared)
+        sandbar.exec("one", "ls", "/file")
+
+
+def test_an_ordinary_user_forks_a_stopped_sandbox(user):
+    sandbar = user.sandbar
+    sandbar.up("--name", "one")
+    before = stored(sandbar)
+    sandbar.exec("one", "sh", "-c", "touch /file; chown 7 /file")
+    sandbar("stop", "one")
+    sandbar("fork", "one", "two")
+    assert sandbar.exec("two", "stat", "-c", "%u", "/file").stdout == "7\n"
+    sandbar("rm", "-f", "two")
+    assert stored(sandbar) == before
