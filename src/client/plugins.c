@@ -37,6 +37,16 @@ int client_start_plugins(struct client *client, int cancel, int64_t deadline, st
     return MIN(status, 0);
 }
 
+int client_adopt_plugins(struct client *client, int64_t deadline, struct error *err) {
+    struct flow flow;
+    struct packet result;
+    struct json_writer writer = client_begin_request(client, "start_plugins", &flow);
+    json_put_bool(&writer, "adopt", true);
+    if (client_end_request(client, &writer, err) < 0)
+        return -err->code;
+    return client_await_result(client, &flow, deadline, &result, err);
+}
+
 /* A packet lasts only until the next, so the status is decoded from a copy. */
 static int add_plugin(const struct packet *packet, struct arena *arena, struct plugin_list *list,
                       struct error *err) {

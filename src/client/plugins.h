@@ -12,6 +12,9 @@ enum { PLUGINS_LISTED_MAX = 256, ACTION_ANSWER_DEFAULT_MAX = 64 << 20 };
  * as soon as `cancel`, unless that is negative, hangs up. */
 int client_start_plugins(struct client *client, int cancel, int64_t deadline, struct error *err);
 
+/* In place of that, in a container whose services another supervisor runs. */
+int client_adopt_plugins(struct client *client, int64_t deadline, struct error *err);
+
 struct plugin_list {
     struct plugin_status *items;
     size_t count;

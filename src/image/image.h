@@ -13,7 +13,7 @@
 #define IMAGE_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 enum {
     IMAGE_LAYERS_MAX = 200,
-    IMAGE_LOWER_MAX = IMAGE_LAYERS_MAX + 1, /* a sandbox adds a layer of its own */
+    IMAGE_LOWER_MAX = IMAGE_LAYERS_MAX + 2, /* a sandbox adds its scaffold and supplement */
 };
 
 /* What the image asks for. It is untrusted. An absent string is NULL and an

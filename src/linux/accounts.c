@@ -21,10 +21,19 @@ static void database_close(struct database *database) {
 }
 #define AUTO_DATABASE __attribute__((cleanup(database_close)))
 
-static struct database database_open(int root, const char *path) {
+/* The files in a root, unless their texts are given. */
+struct source {
+    int root;
+    struct account_texts texts;
+};
+
+static struct database database_open(int root, const char *path, const char *text) {
     struct database database = { 0 };
     struct error ignored;
-    root_read_file(root, path, ACCOUNTS_FILE_MAX, &database.text, &ignored);
+    if (text)
+        buffer_append_text(&database.text, text);
+    else
+        root_read_file(root, path, ACCOUNTS_FILE_MAX, &database.text, &ignored);
     database.rest = buffer_text(&database.text);
     database.end = database.rest + database.text.size;
     if (text_after(database.rest, "\xef\xbb\xbf"))
@@ -65,7 +74,7 @@ static const char *home_of(const struct database *passwd, struct arena *arena) {
 }
 
 const char *account_home(int root, uid_t uid, struct arena *arena) {
-    AUTO_DATABASE struct database passwd = database_open(root, "/etc/passwd");
+    AUTO_DATABASE struct database passwd = database_open(root, "/etc/passwd", NULL);
     return database_find(&passwd, NULL, uid) ? home_of(&passwd, arena) : "/";
 }
 
@@ -75,12 +84,13 @@ static bool is_numeric(const char *text) {
     return text[strspn(text, "0123456789")] == '\0';
 }
 
-static int resolve_user(int root, const char *user, struct arena *arena, struct account *out,
-                        struct error *err) {
+static int resolve_user(struct source source, const char *user, struct arena *arena,
+                        struct account *out, struct error *err) {
     bool numeric = is_numeric(user);
     if (numeric && number_parse_id(user, &out->uid, err) < 0)
         return error_wrap(err, "user");
-    AUTO_DATABASE struct database passwd = database_open(root, "/etc/passwd");
+    AUTO_DATABASE struct database passwd =
+        database_open(source.root, "/etc/passwd", source.texts.passwd);
     if (!database_find(&passwd, numeric ? NULL : user, out->uid)) {
         if (numeric || text_equal(user, "root"))
             return 0;
@@ -94,10 +104,11 @@ static int resolve_user(int root, const char *user, struct arena *arena, struct 
     return 0;
 }
 
-static int resolve_group(int root, const char *group, gid_t *out, struct error *err) {
+static int resolve_group(struct source source, const char *group, gid_t *out, struct error *err) {
     if (is_numeric(group))
         return number_parse_id(group, out, err) < 0 ? error_wrap(err, "group") : 0;
-    AUTO_DATABASE struct database groups = database_open(root, "/etc/group");
+    AUTO_DATABASE struct database groups =
+        database_open(source.root, "/etc/group", source.texts.group);
     if (database_find(&groups, group, 0))
         *out = groups.id;
     else if (text_equal(group, "root"))
@@ -107,8 +118,9 @@ static int resolve_group(int root, const char *group, gid_t *out, struct error *
     return 0;
 }
 
-static void add_memberships(int root, struct arena *arena, struct account *account) {
-    AUTO_DATABASE struct database groups = database_open(root, "/etc/group");
+static void add_memberships(struct source source, struct arena *arena, struct account *account) {
+    AUTO_DATABASE struct database groups =
+        database_open(source.root, "/etc/group", source.texts.group);
     while (account->groups.count < NGROUPS_MAX && database_next(&groups)) {
         char *members = groups.fields[FIELD_MEMBERS];
         const char *member = strsep(&members, ",");
@@ -119,16 +131,31 @@ static void add_memberships(int root, struct arena *arena, struct account *accou
     }
 }
 
-int account_resolve(int root, const char *user, struct arena *arena, struct account *out,
-                    struct error *err) {
+static int resolve(struct source source, const char *user, struct arena *arena, struct account *out,
+                   struct error *err) {
     char *group = arena_strdup(arena, user);
     const char *name = strsep(&group, ":");
     *out = (struct account){ .home = "/" };
-    if (resolve_user(root, name, arena, out, err) < 0 ||
-        (group && resolve_group(root, group, &out->gid, err) < 0))
+    if (resolve_user(source, name, arena, out, err) < 0 ||
+        (group && resolve_group(source, group, &out->gid, err) < 0))
         return -err->code;
     *LIST_ADD(arena, out->groups) = out->gid;
     if (!group && out->name)
-        add_memberships(root, arena, out);
+        add_memberships(source, arena, out);
     return 0;
+}
+
+int account_resolve(int root, const char *user, struct arena *arena, struct account *out,
+                    struct error *err) {
+    return resolve((struct source){ .root = root }, user, arena, out, err);
+}
+
+int account_resolve_in(struct account_texts texts, const char *user, struct arena *arena,
+                       struct account *out, struct error *err) {
+    return resolve((struct source){ -1, texts }, user, arena, out, err);
+}
+
+bool account_text_has_id(const char *text, uint32_t id) {
+    AUTO_DATABASE struct database database = database_open(-1, NULL, text);
+    return database_find(&database, NULL, id);
 }

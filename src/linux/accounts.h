@@ -23,3 +23,12 @@ const char *account_home(int root, uid_t uid, struct arena *arena);
  * has the primary group and, unless a group was given, those that list the user. */
 int account_resolve(int root, const char *user, struct arena *arena, struct account *out,
                     struct error *err);
+
+struct account_texts {
+    const char *passwd, *group;
+};
+/* The same, from the texts of the two files. */
+int account_resolve_in(struct account_texts texts, const char *user, struct arena *arena,
+                       struct account *out, struct error *err);
+/* For the text of either file. */
+bool account_text_has_id(const char *text, uint32_t id);

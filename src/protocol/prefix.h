@@ -8,6 +8,7 @@
 #define SANDBAR_PREFIX "/opt/sandbar"
 #define SANDBAR_PREFIX_BIN SANDBAR_PREFIX "/bin"
 #define SUPERVISOR_PATH SANDBAR_PREFIX "/sandbar-supervisor"
+#define ENV_PATH SANDBAR_PREFIX "/sandbar-env"
 
 enum { SUPERVISOR_OWNER_FD = 3, SUPERVISOR_LISTENER_FD = 4 };
 

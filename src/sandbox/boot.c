@@ -17,6 +17,7 @@
 #include "sandbox/plugins.h"
 #include "sandbox/reword.h"
 #include "sandbox/rootless.h"
+#include "sandbox/supplement.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -83,7 +84,9 @@ static int create_container(const struct sandbox *sandbox, struct strings image_
                                            .root = root.overlay.mount_point,
                                            .root_is_complete = root.shared >= 0,
                                            .prefix = arena_strdup(arena, prefix) };
-    if (etc_files_write(sandbox, guest != NULL, arena, &sources.etc_files, err) < 0 ||
+    if (supplement_apply(sandbox, &boot->plugins, arena, &root.overlay.layers, &sources.supplied,
+                         err) < 0 ||
+        etc_files_write(sandbox, guest != NULL, arena, &sources.etc_files, err) < 0 ||
         confinement_build(sandbox, &sources, arena, &boot->spec, err) < 0)
         return -err->code;
     if (guest)

@@ -26,6 +26,11 @@ struct sandbox_mount {
     const char *origin;     /* where `source` led when the sandbox was made; NULL until then */
 };
 
+struct sandbox_mounts {
+    struct sandbox_mount *items;
+    size_t count;
+};
+
 /* 0 is no limit. */
 struct sandbox_limits {
     uint64_t memory; /* bytes, swap included */
@@ -56,7 +61,7 @@ struct sandbox_config {
     struct strings secret_names; /* of the variables that no snapshot gets */
     const char *user, *directory;
 
-    LIST_OF(struct sandbox_mount) mounts;
+    struct sandbox_mounts mounts;
     struct sandbox_plugins plugins;
     struct sandbox_limits limits;
     int network; /* an enum sandbox_network */

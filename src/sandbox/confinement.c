@@ -114,6 +114,8 @@ static void add_mounts(const struct sandbox *sandbox, const struct confinement_s
     if (sources->root_is_complete)
         return;
 
+    FOR_EACH(mount, sources->supplied)
+        add_user_mount(spec, mount, false, arena);
     size_t first = spec->mounts.count;
     FOR_EACH(mount, config->mounts) {
         add_user_mount(spec, mount, config->fill_tmpfs, arena);

@@ -8,11 +8,12 @@
 
 /* What the spec refers to on the host. */
 struct confinement_sources {
-    const char *id;           /* names the cgroup */
-    bool root_is_complete;    /* it comes with all mounts but the kernel's */
-    const char *root;         /* where the overlay will be mounted */
-    const char *prefix;       /* the folder for /opt/sandbar */
-    struct strings etc_files; /* in the sandbox's folder */
+    const char *id;                 /* names the cgroup */
+    bool root_is_complete;          /* it comes with all mounts but the kernel's */
+    const char *root;               /* where the overlay will be mounted */
+    const char *prefix;             /* the folder for /opt/sandbar */
+    struct strings etc_files;       /* in the sandbox's folder */
+    struct sandbox_mounts supplied; /* beneath the user's mounts */
 };
 
 /* All that `out` points to lives in `arena`, in the sandbox or in `sources`. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "client/plugins.h"
+#include "plugin/coexistence.h"
 
 /* The supervisor keeps each plugin's deadline. This much later, it is taken not to. */
 enum { START_SLACK_MS = 10 * 1000 };
@@ -20,7 +21,16 @@ int sandbox_plugins_choose(const struct home *home, const struct sandbox_config 
     if (config->plugins.requests.count == 0)
         return sandbox_plugins_open(config, set, err);
     AUTO_FREE char *store = plugin_store_path(home->path);
-    return plugin_set_resolve(store, config->plugins.requests, PLUGIN_INSTALL_MISSING, set, err);
+    if (plugin_set_resolve(store, config->plugins.requests, PLUGIN_INSTALL_MISSING, set, err) < 0)
+        return -err->code;
+    FOR_EACH(build, *set) {
+        if (plugin_check_variables(&build->manifest, err) < 0)
+            return -err->code;
+        for (const struct plugin_build *earlier = set->items; earlier < build; earlier++)
+            if (plugin_check_pair(&earlier->manifest, &build->manifest, err) < 0)
+                return -err->code;
+    }
+    return 0;
 }
 
 int sandbox_plugins_hold(struct sandbox *sandbox, const struct plugin_set *set, struct error *err) {

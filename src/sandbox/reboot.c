@@ -5,6 +5,7 @@
 #include "sandbox/control.h"
 #include "sandbox/detach.h"
 #include "sandbox/overlay.h"
+#include "sandbox/plugins.h"
 #include "sandbox/reclaim.h"
 #include "sandbox/sandbox.h"
 #include "sandbox/switchover.h"
@@ -21,8 +22,15 @@ static int boot_again(const struct sandbox *sandbox, struct strings layers, stru
     unlinkat(sandbox->dir, SANDBOX_SUPERVISOR_SOCKET, 0);
     unlinkat(sandbox->dir, SANDBOX_PAUSED_SOCKET, 0);
     arena_free(&boot->arena);
+    plugin_set_close(&boot->plugins);
     *boot = (struct boot){ 0 };
-    return boot_start(sandbox, layers, NULL, boot, err);
+    if (boot_start(sandbox, layers, NULL, boot, err) < 0)
+        return -err->code;
+    if (sandbox_plugins_start(&boot->plugins, boot->supervisor_socket, -1, err) >= 0)
+        return 0;
+    struct error second;
+    boot_end(boot, &(struct sandbox_state){ 0 }, &second);
+    return -err->code;
 }
 
 int reboot_onto(struct sandbox *sandbox, const struct sandbox *next, struct strings layers,

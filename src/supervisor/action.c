@@ -75,7 +75,7 @@ static int connect_service(struct call *call, uint32_t run, struct error *err) {
     AUTO_FREE char *path = xformat(PLUGIN_RUN_FOLDER "/%s/" PLUGIN_ACTION_SOCKET, call->plugin);
     struct service_gate *gate = call->target->service->gate;
     while ((call->to = unix_socket_connect(AT_FDCWD, path, SOCK_STREAM, err)) < 0) {
-        if (!service_gate_await_end(gate, run, clock_now_ms() + DEATH_NOTICE_MS))
+        if (!gate || !service_gate_await_end(gate, run, clock_now_ms() + DEATH_NOTICE_MS))
             return error_wrap(err, "the service of plugin %s does not listen", call->plugin);
         if (await_service(call, &run, err) < 0)
             return -err->code;
@@ -186,7 +186,8 @@ static int perform(struct call *call, struct error *err) {
         return error_set(err, EHOSTDOWN, "plugin %s has no service here%s", call->plugin,
                          service->from_image ? ", since the image's own copy passed its check"
                                              : "");
-    if (compose_line(call, err) < 0 || (has_service && await_service(call, &run, err) < 0) ||
+    if (compose_line(call, err) < 0 ||
+        (has_service && service->gate && await_service(call, &run, err) < 0) ||
         (!has_command && connect_service(call, run, err) < 0) ||
         worker_hold_signals(call->worker, err) < 0 || (has_command && start_command(call, err) < 0))
         return -err->code;

@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "linux/environment.h"
+#include "plugin/coexistence.h"
 
 #include <signal.h>
 
@@ -17,7 +18,9 @@ static int add_manifest(int dir, const char *name, unsigned char type, void *con
     if (!text_equal(strrchr(name, '.'), ".json"))
         return 0;
     struct service *service = LIST_ADD(&plugins->arena, plugins->services);
-    return MIN(plugin_manifest_read(dir, name, &plugins->arena, &service->manifest, err), 0);
+    if (plugin_manifest_read(dir, name, &plugins->arena, &service->manifest, err) < 0)
+        return -err->code;
+    return plugin_check_variables(&service->manifest, err);
 }
 
 static int by_name(const void *a, const void *b) {
@@ -84,9 +87,7 @@ static void on_started(struct service *service, const struct error *failure) {
     plugins_stop(service->supervisor, SIGKILL, NO_GRACE_LIMIT);
 }
 
-int plugins_start(struct supervisor *supervisor,
-                  void (*started)(void *context, const struct error *failure), void *context,
-                  struct error *err) {
+static int prepare(struct supervisor *supervisor, struct error *err) {
     if (supervisor->plugins)
         return error_set(err, EALREADY, "the plugins have been started already");
     struct plugins *plugins = supervisor->plugins = xcalloc(1, sizeof *plugins);
@@ -94,13 +95,31 @@ int plugins_start(struct supervisor *supervisor,
         plugins->services.count = 0;
         return -err->code;
     }
-    plugins->started = started;
-    plugins->context = context;
     FOR_EACH(service, plugins->services) {
         service_init(service, supervisor, on_started);
         fill_in_variables(supervisor, &service->manifest);
     }
-    advance(plugins);
+    return 0;
+}
+
+int plugins_start(struct supervisor *supervisor,
+                  void (*started)(void *context, const struct error *failure), void *context,
+                  struct error *err) {
+    if (prepare(supervisor, err) < 0)
+        return -err->code;
+    supervisor->plugins->started = started;
+    supervisor->plugins->context = context;
+    advance(supervisor->plugins);
+    return 0;
+}
+
+int plugins_adopt(struct supervisor *supervisor, struct error *err) {
+    if (prepare(supervisor, err) < 0)
+        return -err->code;
+    FOR_EACH(service, supervisor->plugins->services) {
+        service->state = PLUGIN_READY;
+        service->was_ready = true;
+    }
     return 0;
 }
 

@@ -20,6 +20,9 @@ int plugins_start(struct supervisor *supervisor,
                   void (*started)(void *context, const struct error *failure), void *context,
                   struct error *err);
 
+/* In place of that, where another supervisor runs the services: this one only carries actions. */
+int plugins_adopt(struct supervisor *supervisor, struct error *err);
+
 enum { NO_GRACE_LIMIT = -1 };
 /* Sends each service the signal, unless that is 0, and SIGKILL after `grace_ms`. Only the first
  * call counts. */

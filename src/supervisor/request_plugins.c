@@ -24,8 +24,15 @@ static void on_abandon(void *context) {
 
 int serve_start_plugins(struct request *request, struct error *err) {
     static const struct channel_handlers handlers = { .abandon = on_abandon };
-    if (request_decode(request, no_fields, NULL, err) < 0)
+    static const struct json_field fields[] = { { "adopt", json_bool, .offset = 0 }, { 0 } };
+    bool adopt = false;
+    if (request_decode(request, fields, &adopt, err) < 0 ||
+        (adopt && plugins_adopt(request->supervisor, err) < 0))
         return -err->code;
+    if (adopt) {
+        answer(request->channel);
+        return 0;
+    }
     request->channel->handlers = &handlers;
     request->channel->context = request->supervisor;
     return plugins_start(request->supervisor, on_started, request->channel, err);

@@ -284,8 +284,6 @@ static int open_job(struct service *service, struct error *err) {
 
 static int prepare(struct service *service, struct error *err) {
     const char *name = service->manifest.name;
-    service->has_check = step_exists(name, STEP_CHECK);
-    service->has_start = step_exists(name, STEP_START);
     if (step_make_folders(service->supervisor, name, err) < 0)
         return -err->code;
     if (service->has_start && !(service->gate = service_gate_open(err)))
@@ -297,6 +295,8 @@ void service_init(struct service *service, struct supervisor *supervisor,
                   void (*started)(struct service *service, const struct error *failure)) {
     service->supervisor = supervisor;
     service->started = started;
+    service->has_check = step_exists(service->manifest.name, STEP_CHECK);
+    service->has_start = step_exists(service->manifest.name, STEP_START);
     service->stdio[0] = service->stdio[1] = service->stdio[2] = service->readiness.fd = -1;
 }
 

@@ -16,7 +16,7 @@ struct service {
     enum plugin_state state;
     bool has_check, has_start, from_image, was_ready, overdue, stopping;
     uint32_t restarts;
-    struct service_gate *gate; /* NULL without a start step */
+    struct service_gate *gate; /* NULL unless this supervisor runs its service */
 
     struct job *job;
     struct job_observer keeps_job;

@@ -9,6 +9,7 @@
 #include "supervisor/oom.h"
 #include "supervisor/plugins.h"
 #include "supervisor/shell.h"
+#include "supervisor/standalone.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -159,7 +160,7 @@ static int prepare_process(struct supervisor *supervisor, struct error *err) {
 
 /* Once the main job has ended, only its own client is waited for. */
 static bool is_finished(const struct supervisor *supervisor) {
-    if (!supervisor->owner)
+    if (!supervisor->owner && !supervisor->standalone)
         return true;
     if (!supervisor->stopping || (!supervisor->has_main && getpid() == 1 && children_remain()))
         return false;
@@ -206,7 +207,11 @@ int supervisor_run(struct supervisor_options options, struct error *err) {
         loop_open(&supervisor.loop, err) < 0 || watch_signals(&supervisor, err) < 0)
         return -err->code;
 
-    supervisor.owner = connection_open(&supervisor, options.owner_input, options.owner_output);
+    supervisor.standalone = options.standalone;
+    if (!options.standalone)
+        supervisor.owner = connection_open(&supervisor, options.owner_input, options.owner_output);
+    else if (standalone_start(&supervisor, err) < 0)
+        return -err->code;
     for (settle_connections(&supervisor); !is_finished(&supervisor);
          settle_connections(&supervisor))
         if (loop_turn(&supervisor.loop, err) < 0)

@@ -13,6 +13,7 @@ struct supervisor_options {
     int owner_input, owner_output; /* may be the same; the supervisor ends with this connection */
     int listener;                  /* or -1 */
     bool one_client;               /* it also ends when a client goes */
+    bool standalone;               /* it has no descriptors: see standalone.h */
 };
 
 struct supervisor {
@@ -36,7 +37,7 @@ struct supervisor {
     struct channel *recorder; /* gets a copy of the main job's output, or NULL */
     bool records_attached;    /* even while that job has a client */
 
-    bool one_client;
+    bool one_client, standalone;
     bool has_main; /* a main job has been asked for */
     bool stopping; /* no job may start any more */
     bool main_ended;

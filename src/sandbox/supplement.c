@@ -1,0 +1,243 @@
+#include "sandbox/supplement.h"
+
+#include "base/text.h"
+#include "linux/accounts.h"
+#include "linux/environment.h"
+#include "linux/root_path.h"
+#include "protocol/prefix.h"
+#include "sandbox/layer_view.h"
+#include "sandbox/mounts.h"
+#include "sandbox/supplement_store.h"
+
+#define USER_NAME "sandbox"
+#define USER_HOME "/home/sandbox"
+enum { DATABASE_MAX = 1 << 20, HOME_FIELD = 5, DEPTH_MAX = 32 };
+/* Under --read-only, a home that holds no more than this is copied to memory. */
+enum { HOME_ENTRIES_MAX = 256, HOME_BYTES_MAX = 1 << 20 };
+
+/* What cannot be supplied, because the image has something else in the way, is left out. */
+struct survey {
+    const struct sandbox_config *config;
+    struct image_lower layers;
+    struct arena *arena;
+    struct supplement_files files;
+    struct sandbox_mounts *mounts;
+    struct account account;
+};
+
+static void survey_close(struct survey *survey) {
+    image_lower_close(&survey->layers);
+}
+
+static bool find(const struct survey *survey, const char *path, bool follow,
+                 struct view_entry *out) {
+    struct error ignored;
+    return layer_view_find(&survey->layers, path, follow, survey->arena, out, &ignored) >= 0;
+}
+
+static const struct supplement_file *planned(const struct survey *survey, const char *path) {
+    FOR_EACH(file, survey->files)
+        if (text_equal(file->path, path))
+            return file;
+    return NULL;
+}
+
+/* An overlay shows the topmost folder's owner and mode, so the parents have the image's. */
+static bool add(struct survey *survey, struct supplement_file file) {
+    int depth = 0;
+    for (const char *end = strchr(file.path, '/'); end; end = strchr(end + 1, '/')) {
+        const char *path = arena_copy(survey->arena, file.path, (size_t)(end - file.path));
+        const struct supplement_file *known = planned(survey, path);
+        struct view_entry parent;
+        if (known && S_ISDIR(known->mode))
+            continue;
+        if (known || ++depth > DEPTH_MAX || !find(survey, path, false, &parent))
+            return false;
+        struct stat status =
+            parent.exists ? parent.status : (struct stat){ .st_mode = S_IFDIR | 0755 };
+        *LIST_ADD(survey->arena, survey->files) =
+            (struct supplement_file){ path, status.st_mode, status.st_uid, status.st_gid, NULL };
+    }
+    if (planned(survey, file.path))
+        return false;
+    *LIST_ADD(survey->arena, survey->files) = file;
+    return true;
+}
+
+/* A link that leads nowhere counts as missing. */
+static void supply_program(struct survey *survey, const char *path, const char *ours) {
+    struct view_entry entry;
+    if (find(survey, path, true, &entry) && !entry.exists && find(survey, path, false, &entry))
+        add(survey, (struct supplement_file){ entry.path, S_IFLNK | 0777, .content = ours });
+}
+
+static void supply_folder(struct survey *survey, const char *path) {
+    struct view_entry entry;
+    if (find(survey, path, true, &entry) && !entry.exists)
+        add(survey, (struct supplement_file){ entry.path, S_IFDIR | 0755, survey->account.uid,
+                                              survey->account.gid, NULL });
+}
+
+struct database {
+    struct view_entry entry;
+    const char *text; /* ends with a newline unless it is empty */
+};
+
+static bool read_database(const struct survey *survey, const char *path, struct database *out) {
+    AUTO_BUFFER struct buffer text = { 0 };
+    struct error ignored;
+    if (!find(survey, path, true, &out->entry))
+        return false;
+    if (!out->entry.exists)
+        out->entry.status = (struct stat){ .st_mode = S_IFREG | 0644 };
+    else if (root_read_file(out->entry.layer, out->entry.path, DATABASE_MAX, &text, &ignored) < 0)
+        return false;
+    if (text.size > 0 && text.data[text.size - 1] != '\n')
+        buffer_append_text(&text, "\n");
+    out->text = arena_strdup(survey->arena, buffer_text(&text));
+    return strlen(out->text) == text.size;
+}
+
+static void replace_database(struct survey *survey, const struct database *database,
+                             const char *text) {
+    const struct stat *status = &database->entry.status;
+    add(survey, (struct supplement_file){ database->entry.path, status->st_mode, status->st_uid,
+                                          status->st_gid, text });
+}
+
+static const char *line_of(const char *text, const char *name) {
+    for (; *text; text = strchr(text, '\n') + 1) {
+        const char *rest = text_after(text, name);
+        if (rest && *rest == ':')
+            return text;
+    }
+    return NULL;
+}
+
+static const char *free_name(const struct database *database, uint32_t id, struct arena *arena) {
+    const char *name = id == 0 ? "root" : USER_NAME;
+    return line_of(database->text, name) ? arena_format(arena, "%s-%u", name, id) : name;
+}
+
+/* Such as `nobody`, who cannot write to the home "/". */
+static void move_home(struct survey *survey, const struct database *passwd) {
+    const char *field = line_of(passwd->text, survey->account.name);
+    for (int i = 0; field && i < HOME_FIELD; i++) {
+        field += strcspn(field, ":\n");
+        field = *field == ':' ? field + 1 : NULL;
+    }
+    if (!field)
+        return;
+    survey->account.home = USER_HOME;
+    replace_database(survey, passwd,
+                     arena_format(survey->arena, "%.*s" USER_HOME "%s", (int)(field - passwd->text),
+                                  passwd->text, field + strcspn(field, ":\n")));
+}
+
+/* Returns false if the user is not known. The supervisor has the last word on that. */
+static bool supply_account(struct survey *survey) {
+    struct arena *arena = survey->arena;
+    struct account *account = &survey->account;
+    const char *user = text_is_empty(survey->config->user) ? "0" : survey->config->user;
+    struct database passwd, group;
+    struct error ignored;
+    if (!read_database(survey, "/etc/passwd", &passwd) ||
+        !read_database(survey, "/etc/group", &group) ||
+        account_resolve_in((struct account_texts){ passwd.text, group.text }, user, arena, account,
+                           &ignored) < 0)
+        return false;
+    if (!account->name) {
+        account->home = account->uid == 0 ? "/root" : USER_HOME;
+        replace_database(survey, &passwd,
+                         arena_format(arena, "%s%s:x:%u:%u::%s:/bin/sh\n", passwd.text,
+                                      free_name(&passwd, account->uid, arena), account->uid,
+                                      account->gid, account->home));
+    } else if (account->uid != 0 && text_equal(account->home, "/")) {
+        move_home(survey, &passwd);
+    }
+    if (!account_text_has_id(group.text, account->gid))
+        replace_database(survey, &group,
+                         arena_format(arena, "%s%s:x:%u:\n", group.text,
+                                      free_name(&group, account->gid, arena), account->gid));
+    return true;
+}
+
+/* Files in memory get only a part of the limit, as in confinement.c. */
+static void keep_writable(struct survey *survey, const char *target, const struct stat *like) {
+    struct arena *arena = survey->arena;
+    struct sandbox_mount *mount = LIST_ADD(arena, *survey->mounts);
+    *mount = (struct sandbox_mount){ SANDBOX_MOUNT_TMPFS, .target = target };
+    *LIST_ADD(arena, mount->options) = "exec";
+    *LIST_ADD(arena, mount->options) = "tmpcopyup";
+    *LIST_ADD(arena, mount->options) = arena_format(arena, "mode=%o", like->st_mode & 07777);
+    *LIST_ADD(arena, mount->options) = arena_format(arena, "uid=%u", like->st_uid);
+    *LIST_ADD(arena, mount->options) = arena_format(arena, "gid=%u", like->st_gid);
+    if (survey->config->limits.memory)
+        *LIST_ADD(arena, mount->options) =
+            arena_format(arena, "size=%llu", (unsigned long long)survey->config->limits.memory / 4);
+}
+
+static bool is_reserved(const char *path) {
+    static const char *const folders[] = { "/dev", "/proc", "/sys", SANDBAR_PREFIX };
+    for (size_t i = 0; i < COUNT_OF(folders); i++)
+        if (mount_covers(folders[i], path))
+            return true;
+    return text_equal(path, "/");
+}
+
+static void supply_home(struct survey *survey) {
+    const struct account *account = &survey->account;
+    const char *home = environment_get(survey->config->environment, "HOME") ?: account->home;
+    struct view_entry entry;
+    if (*home != '/' || !find(survey, home, true, &entry))
+        return;
+    home = arena_format(survey->arena, "/%s", entry.path);
+    struct stat like = { .st_mode = S_IFDIR | 0755,
+                         .st_uid = account->uid,
+                         .st_gid = account->gid };
+    if (is_reserved(home))
+        return;
+    if (!entry.exists)
+        supply_folder(survey, home);
+    if (!survey->config->read_only)
+        return;
+    if (!entry.exists)
+        keep_writable(survey, home, &like);
+    else if (S_ISDIR(entry.status.st_mode) && entry.status.st_uid == account->uid &&
+             layer_view_is_small(&survey->layers, entry.path, HOME_ENTRIES_MAX, HOME_BYTES_MAX)) {
+        like.st_mode = entry.status.st_mode;
+        keep_writable(survey, home, &like);
+    }
+}
+
+int supplement_apply(const struct sandbox *sandbox, const struct plugin_set *plugins,
+                     struct arena *arena, struct strings *layers, struct sandbox_mounts *mounts,
+                     struct error *err) {
+    if (plugins->count == 0)
+        return 0;
+    __attribute__((cleanup(survey_close))) struct survey survey = { .config = &sandbox->config,
+                                                                    .arena = arena,
+                                                                    .mounts = mounts };
+    if (image_lower_open(*layers, &survey.layers, err) < 0)
+        return -err->code;
+    supply_program(&survey, "/bin/sh", SANDBAR_PREFIX_BIN "/bash");
+    supply_program(&survey, "/usr/bin/env", ENV_PATH);
+    if (supply_account(&survey))
+        supply_home(&survey);
+    FOR_EACH(build, *plugins)
+        supply_folder(&survey, arena_format(arena, PLUGIN_DATA "/%s", build->manifest.name));
+    if (sandbox->config.read_only)
+        keep_writable(&survey, PLUGIN_DATA, &(struct stat){ .st_mode = 0755 });
+    if (survey.files.count == 0)
+        return 0;
+
+    struct strings all = { 0 };
+    const char *layer = supplement_store_get(sandbox, survey.files, arena, err);
+    if (!layer)
+        return -err->code;
+    *LIST_ADD(arena, all) = layer;
+    FOR_EACH(lower, *layers)
+        *LIST_ADD(arena, all) = *lower;
+    *layers = all;
+    return 0;
+}
