@@ -56,6 +56,7 @@ include src/cmd/local.am
 include src/cmd/image/local.am
 include src/cmd/net/local.am
 include src/cmd/pull/local.am
+include src/cmd/plugin/local.am
 include src/cmd/runtime/local.am
 include src/cmd/sandbar/local.am
 include src/cmd/supervisor/local.am

@@ -92,12 +92,16 @@ static int check_packages(const char *key, struct strings packages, const char *
     return 0;
 }
 
+bool plugin_command_is_valid(const char *name) {
+    return is_word(name, LOWER UPPER DIGITS "_[", LOWER UPPER DIGITS "._+-[", WORD_MAX) &&
+           !text_equal(name, "bash");
+}
+
 static int check_commands(struct string_map commands, struct error *err) {
     FOR_EACH(command, commands) {
-        if (!is_word(command->key, LOWER UPPER DIGITS "_[", LOWER UPPER DIGITS "._+-[", WORD_MAX))
-            return error_set(err, EINVAL, "commands: '%s' is not a command's name", command->key);
-        if (text_equal(command->key, "bash"))
-            return error_set(err, EINVAL, "commands: the name 'bash' is reserved");
+        if (!plugin_command_is_valid(command->key))
+            return error_set(err, EINVAL, "commands: '%s' cannot be a command's name",
+                             command->key);
         if (!command->value[0] || command->value[0] == '/' || strstr(command->value, "../"))
             return error_set(err, EINVAL, "commands.%s: '%s' is not a path inside the plugin",
                              command->key, command->value);

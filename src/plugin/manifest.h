@@ -51,6 +51,7 @@ void plugin_manifest_write(struct json_writer *writer, const char *key,
 void plugin_manifest_choose(struct plugin_manifest *manifest, const char *version,
                             struct arena *arena);
 
+bool plugin_command_is_valid(const char *name);
 /* Both pass only text that is safe in a path, a mount option and a command line. */
 int plugin_name_check(const char *name, struct error *err);
 int plugin_version_check(const char *version, struct error *err);

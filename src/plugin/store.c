@@ -35,12 +35,14 @@ static int read_record(const char *path, struct arena *arena, struct plugin_buil
     struct record {
         int version;
         uint64_t size;
+        struct strings needs;
         const struct json *manifest;
     } record = { 0 };
     static const struct json_field fields[] = {
         { "version", json_int, offsetof(struct record, version), .min = PLUGIN_BUILD_VERSION,
           .max = PLUGIN_BUILD_VERSION },
         { "size", json_u64, offsetof(struct record, size), .required = true },
+        { "needs", json_strings, offsetof(struct record, needs), .required = false },
         { "manifest", json_any, offsetof(struct record, manifest), .required = true },
         { 0 },
     };
@@ -51,6 +53,7 @@ static int read_record(const char *path, struct arena *arena, struct plugin_buil
         plugin_manifest_decode(record.manifest, arena, &build->manifest, err) < 0)
         return error_wrap(err, "%s", path);
     build->size = record.size;
+    build->needs = record.needs;
     return 0;
 }
 

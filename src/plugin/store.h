@@ -25,7 +25,8 @@ struct plugin_build {
     const char *root; /* absolute; the store's part of it may hold any character */
     struct plugin_manifest manifest;
     uint64_t size;
-    int fd; /* the build's folder. While a copy of this is open, the build stays */
+    struct strings needs; /* as they are named in installed/ */
+    int fd;               /* the build's folder. While a copy of this is open, the build stays */
 };
 
 /* Each plugin comes after those that it needs. A zeroed set is empty. */

@@ -55,6 +55,7 @@ static const struct verb {
     { "rmi", "remove images", cmd_rmi },
     { "prune", "remove unused images", cmd_prune },
     { "image", "the commands for images, as Docker groups them", cmd_image },
+    { "plugin", "install, list and remove plugins", cmd_plugin },
     { "doctor", "say what this host lacks, and how to fix it", cmd_doctor },
 };
 

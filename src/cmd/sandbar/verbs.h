@@ -45,4 +45,6 @@ int cmd_save(int argc, char **argv, struct error *err);
 int cmd_prune(int argc, char **argv, struct error *err);
 int cmd_image(int argc, char **argv, struct error *err);
 int cmd_image_inspect(int argc, char **argv, struct error *err);
+int cmd_plugin(int argc, char **argv, struct error *err);
+int cmd_plugin_list(int argc, char **argv, struct error *err);
 int cmd_doctor(int argc, char **argv, struct error *err);

@@ -1,0 +1,75 @@
+/* sandbar-plugin: builds plugins for `sandbar`, to which it reports on TOOL_ERROR_FD.
+ *
+ *   sandbar-plugin install|rebuild|supply STORE REQUEST...
+ */
+#include "cmd/plugin/build.h"
+
+#include "base/fd.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "plugin/catalog.h"
+#include "plugin/tool.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static void show_warning(enum log_level level, const char *text) {
+    (void)level;
+    AUTO_BUFFER struct buffer line = { 0 };
+    text_append_printable(&line, text);
+    (void)fprintf(stderr, "sandbar: %s\n", buffer_text(&line));
+}
+
+static int work(int argc, char **argv) {
+    struct error err = { 0 };
+    struct strings requests = { (const char **)argv + 3, (size_t)argc - 3 };
+    struct install_options options = { .force = text_equal(argv[1], "rebuild"),
+                                       .by_name = !text_equal(argv[1], "supply") };
+    if (install_requests(argv[2], requests, options, &err) == 0)
+        return 0;
+    if (fd_write_all(TOOL_ERROR_FD, &err, sizeof err) < 0)
+        show_warning(LOG_LEVEL_ERROR, err.text);
+    return 1;
+}
+
+/* The work is a child's, so that this process can clear up after it however it ends. */
+int main(int argc, char **argv) {
+    if (argc < 4) {
+        (void)fputs("sandbar-plugin is run by 'sandbar plugin install'\n", stderr);
+        return 2;
+    }
+    log_set_sink(show_warning, LOG_LEVEL_WARNING);
+    umask(022);
+    (void)fd_close_others(TOOL_ERROR_FD + 1, NULL, 0);
+    (void)fcntl(TOOL_ERROR_FD, F_SETFD, FD_CLOEXEC);
+    sigset_t awaited, before;
+    sigemptyset(&awaited);
+    const int signals[] = { SIGINT, SIGTERM, SIGHUP, SIGCHLD };
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        sigaddset(&awaited, signals[i]);
+    sigprocmask(SIG_BLOCK, &awaited, &before);
+    (void)signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+    pid_t worker = fork();
+    if (worker == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+        _exit(work(argc, argv));
+    }
+    int status = 1;
+    while (worker > 0 && waitpid(worker, &status, WNOHANG) == 0) {
+        int received = sigwaitinfo(&awaited, NULL);
+        if (received > 0 && received != SIGCHLD)
+            kill(worker, SIGKILL);
+    }
+    while (wait(NULL) > 0)
+        continue;
+    plugin_store_collect(argv[2]);
+    return status != 0;
+}
