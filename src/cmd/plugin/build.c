@@ -37,7 +37,7 @@ static int copy_recipe_parts(const struct build *build, struct error *err) {
 static int run_install_step(const struct build *build, const char *step, struct error *err) {
     struct arena *arena = build->arena;
     const char *script = arena_format(arena, "%s/install", build->work);
-    const char *scratch = arena_format(arena, "%s/tmp", build->work);
+    const char *scratch = SANDBAR_PREFIX "/.tmp"; /* short enough for sockets */
     const struct string_pair variables[] = {
         { "PATH", arena_format(arena, "%s/bin:" SANDBAR_PREFIX_BIN ":%s:" DEFAULT_PATH, build->home,
                                getenv("PATH") ?: "/bin") },
