@@ -12,5 +12,5 @@ enum { DIFF_PATH_MAX = 32 << 10 }; /* a folder with a longer path is not entered
 typedef int diff_visitor(enum diff_kind kind, const char *path, void *context, struct error *err);
 
 /* A NULL `image` is the sandbox's own. Calls home_enter(). */
-int snapshot_diff(const struct home *home, const char *sandbox, const char *image,
+int snapshot_diff(const struct home *home, const char *reference, const char *image,
                   diff_visitor *visit, void *context, struct error *err);

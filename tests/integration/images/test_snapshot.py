@@ -16,8 +16,8 @@ rm bin/wget; mv etc/passwd etc/moved; echo w >workspace/w
 """
 TREE = """cd /; find . -xdev -mindepth 1 \\( -type f -o -type l -o -type p \\) ! -path './etc/host*' \\
     ! -name resolv.conf ! -name .dockerenv ! -name mtab -print0 | sort -z |
-    xargs -0 stat -c '%N %f %u:%g %s %h %Y' | cat -v; find new workspace -type f -exec cat {} + |
-    sort | md5sum"""
+    xargs -0 stat -c '%N %f %u:%g %s %h %Y' | cat -v
+    find new workspace -type f -exec md5sum {} + | sort | cat -v"""
 
 
 def sh(sandbar, name, script):
