@@ -139,7 +139,7 @@ int launcher_start_claimed(struct launcher *launcher, struct error *err) {
     struct sandbox *sandbox = &launcher->sandbox;
     AUTO_IMAGE struct image image = { 0 };
     AUTO_PLUGIN_SET struct plugin_set plugins = { 0 };
-    if (sandbox_plugins_open(&sandbox->config, &plugins, err) < 0 ||
+    if (sandbox_plugins_choose(sandbox->home, &sandbox->config, &plugins, err) < 0 ||
         sandbox_plugins_hold(sandbox, &plugins, err) < 0 || home_enter(sandbox->home, err) < 0 ||
         image_resolve(sandbox->home, sandbox->config.image_id, &image, err) < 0 ||
         image_hold(&image, sandbox->dir, err) < 0 ||

@@ -57,6 +57,8 @@ static void apply_flags(struct sandbox_config *twin, struct sandbox_config given
     twin->limits.pids = either(given.limits.pids, twin->limits.pids);
     twin->ttl_ms = either(given.ttl_ms, twin->ttl_ms);
     twin->network = given.network < 0 ? twin->network : given.network;
+    if (given.plugins.requests.count > 0)
+        twin->plugins = given.plugins;
     twin->read_only |= given.read_only;
     twin->auto_remove |= given.auto_remove;
 }

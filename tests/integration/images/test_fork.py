@@ -3,7 +3,9 @@
 import json
 import os
 
-from support import wait_until
+import pytest
+
+from support import cgroup_folder, run, wait_until
 from support.stepping import Stepped, at_each_call
 
 
@@ -107,3 +109,37 @@ def test_an_ordinary_user_forks_a_stopped_sandbox(user):
     assert sandbar.exec("two", "stat", "-c", "%u", "/file").stdout == "7\n"
     sandbar("rm", "-f", "two")
     assert stored(sandbar) == before
+
+
+@pytest.mark.cgroup_v1
+def test_an_ordinary_user_forks_a_running_sandbox_only_with_a_freezer(user):
+    sandbar = user.sandbar
+    sandbar.up("--name", "loose")
+    sandbar("fork", "loose", "two", check=False).assert_error("cannot be frozen", status=125)
+    assert sandbar.entries() == ["loose"]
+
+    given = [cgroup_folder(os.getpid(), name) / "given" for name in ("freezer", "pids")]
+    for folder in given:
+        folder.mkdir()
+    run("chown", "-R", user.uid, *given)
+
+    def enter_as_user():
+        for folder in given:
+            (folder / "cgroup.procs").write_text("0")
+        os.setgroups([])
+        os.setgid(user.gid)
+        os.setuid(user.uid)
+
+    usual, sandbar.options = sandbar.options, {"preexec_fn": enter_as_user}
+    try:
+        sandbar.up("--name", "one", "--pids-limit", "50")
+        sandbar.exec("one", "touch", "/file")
+        sandbar("fork", "one", "two")
+        sandbar.exec("two", "ls", "/file")
+        sandbar("rollback", "two", "base")
+        sandbar.exec("two", "test", "!", "-e", "/file")
+    finally:
+        sandbar.options = usual
+        sandbar.remove_all()
+        for folder in given:
+            wait_until(lambda: run("rmdir", folder, check=False).returncode == 0)
