@@ -154,7 +154,7 @@ CASES = [
     Case("start-large-image", "a small image", image_cases.start_large_image, rounds=100,
          target=1.2),
     Case("snapshot", "docker commit", snapshot_cases.snapshot, rounds=snapshot_cases.ROUNDS,
-         target=1 / 3),
+         target=0.33),
     tenfold("mounts", add_mounts, 5000),
     tenfold("masks", add_masks, 5000),
     tenfold("variables", add_variables, 50000),
