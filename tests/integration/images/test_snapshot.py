@@ -4,7 +4,7 @@ import json
 import os
 
 import pytest
-from support import run, wait_until
+from support import cgroup_folder, run, wait_until
 from support.stepping import Stepped
 
 CHANGES = r"""
@@ -14,8 +14,8 @@ chown 12:34 new/a; chmod 4750 new/a; echo x >"new/$(printf 'odd\377 \033')"
 echo long >new/$(printf %0200d 0); echo end | dd of=new/sparse bs=1M seek=8 2>/dev/null
 rm bin/wget; mv etc/passwd etc/moved; echo w >workspace/w
 """
-TREE = """cd /; find . -xdev -mindepth 1 \\( -type f -o -type l -o -type p \\) ! -path './etc/host*' \\
-    ! -name resolv.conf ! -name .dockerenv ! -name mtab -print0 | sort -z |
+TREE = """cd /; find . -xdev -mindepth 1 \\( -type f -o -type l -o -type p \\) \\
+    ! -path './etc/host*' ! -name resolv.conf ! -name .dockerenv ! -name mtab -print0 | sort -z |
     xargs -0 stat -c '%N %f %u:%g %s %h %Y' | cat -v
     find new workspace -type f -exec md5sum {} + | sort | cat -v"""
 
@@ -154,3 +154,25 @@ def test_without_root_or_a_cgroup_only_a_stopped_one_will_do(user):
     assert sandbar("diff", name, "s").stdout == ""
     script = "test ! -e /bin/wget && stat -c '%u:%g %a %h' /new/a"
     assert sandbar.run("sh", "-c", script, image="s").stdout == "12:34 4750 2\n"
+
+
+@pytest.mark.cgroup_v1
+def test_without_root_a_delegated_cgroup_lets_it_be_frozen(user):
+    sandbar = user.sandbar
+    given = [cgroup_folder(os.getpid(), name) / "given" for name in ("freezer", "pids")]
+    for folder in given:
+        folder.mkdir()
+        run("chown", "-R", user.name, folder)
+    join = "; ".join(f"echo $$ >{folder}/cgroup.procs" for folder in given)
+    try:
+        user("sh", "-c", join + '; exec "$@"', "sh", *sandbar.command,
+             "up", "--name", "live", "--pids-limit", "99", "--tmpfs", "/workspace", "base")
+        sh(sandbar, "live", "echo kept >/workspace/f; chown 12:34 /workspace/f")
+        sandbar("snapshot", "live", "s")
+        assert sandbar("diff", "live", "s").stdout == ""
+        assert sandbar.run("stat", "-c", "%u %s", "/workspace/f", image="s").stdout == "12 5\n"
+    finally:
+        sandbar.remove_all()
+        for folder in given:
+            wait_until(lambda: not (folder / "cgroup.procs").read_text())
+            folder.rmdir()
