@@ -56,7 +56,7 @@ static bool add(struct survey *survey, struct supplement_file file) {
         struct stat status =
             parent.exists ? parent.status : (struct stat){ .st_mode = S_IFDIR | 0755 };
         *LIST_ADD(survey->arena, survey->files) =
-            (struct supplement_file){ path, status.st_mode, status.st_uid, status.st_gid, NULL };
+            (struct supplement_file){ path, status.st_mode, status.st_uid, status.st_gid, "" };
     }
     if (planned(survey, file.path))
         return false;
@@ -75,7 +75,7 @@ static void supply_folder(struct survey *survey, const char *path) {
     struct view_entry entry;
     if (find(survey, path, true, &entry) && !entry.exists)
         add(survey, (struct supplement_file){ entry.path, S_IFDIR | 0755, survey->account.uid,
-                                              survey->account.gid, NULL });
+                                              survey->account.gid, "" });
 }
 
 struct database {

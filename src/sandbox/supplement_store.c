@@ -66,9 +66,8 @@ const char *supplement_store_get(const struct sandbox *sandbox, struct supplemen
                                  struct arena *arena, struct error *err) {
     AUTO_BUFFER struct buffer wanted = { 0 };
     FOR_EACH(file, files) {
-        const char *content = file->content ?: "";
         buffer_format(&wanted, "%o %u:%u %zu:%s %zu:%s\n", file->mode, file->uid, file->gid,
-                      strlen(file->path), file->path, strlen(content), content);
+                      strlen(file->path), file->path, strlen(file->content), file->content);
     }
     struct fingerprint print = fingerprint_of(buffer_text(&wanted));
     for (int tries = 0; tries < TRIES_MAX; tries++) {

@@ -9,7 +9,7 @@ struct supplement_file {
     mode_t mode;
     uid_t uid;
     gid_t gid;
-    const char *content; /* of a regular file or a link */
+    const char *content; /* of a regular file or a link; empty for a folder */
 };
 
 /* Each comes after its parent. */
