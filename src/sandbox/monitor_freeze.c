@@ -1,0 +1,62 @@
+/* Pausing, and freezing for as long as a peer reads the files. */
+#include "base/fd.h"
+#include "base/scope.h"
+#include "linux/unix_socket.h"
+#include "sandbox/monitor_parts.h"
+#include "sandbox/sandbox.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+static void hide_socket(const struct monitor *monitor, bool hidden) {
+    int dir = monitor->sandbox->dir;
+    renameat(dir, hidden ? SANDBOX_SUPERVISOR_SOCKET : SANDBOX_PAUSED_SOCKET, dir,
+             hidden ? SANDBOX_PAUSED_SOCKET : SANDBOX_SUPERVISOR_SOCKET);
+}
+
+/* Only the monitor freezes, so that no freeze can come after its SIGKILL and hold that up. */
+int monitor_set_paused(struct monitor *monitor, bool paused, struct error *err) {
+    const struct cgroup *cgroup = container_cgroup(monitor->boot.container);
+    if (monitor->killed)
+        return error_set(err, ESRCH, "it is stopping");
+    if ((monitor->freezer_count ? monitor->stays_frozen : cgroup_is_frozen(cgroup)) == paused)
+        return error_set(err, EALREADY, "it is %s paused", paused ? "already" : "not");
+    if (monitor->freezer_count) {
+        monitor->stays_frozen = paused;
+        hide_socket(monitor, paused);
+        return 0;
+    }
+    hide_socket(monitor, true);
+    int result = cgroup_freeze(cgroup, paused, err);
+    hide_socket(monitor, cgroup_is_frozen(cgroup));
+    return result == -ENOTSUP ? error_set(err, ENOTSUP, SANDBOX_NO_CGROUP_TEXT) : result;
+}
+
+int monitor_freeze_for(struct peer *peer, struct error *err) {
+    struct monitor *monitor = peer->monitor;
+    const struct cgroup *cgroup = container_cgroup(monitor->boot.container);
+    AUTO_FREE char *path = xformat("/proc/%d/root", monitor->boot.supervisor.pid);
+    AUTO_FD int root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (monitor->killed || (root < 0 && errno == ENOENT))
+        return error_set(err, ESRCH, "it is stopping");
+    if (root < 0)
+        return error_errno(err, "open %s", path);
+    if (!monitor->freezer_count) {
+        monitor->stays_frozen = cgroup_is_frozen(cgroup);
+        if (!monitor->stays_frozen && cgroup_freeze(cgroup, true, err) < 0)
+            return err->code == ENOTSUP ? error_set(err, ENOTSUP, SANDBOX_NO_CGROUP_TEXT)
+                                        : -err->code;
+    }
+    monitor->freezer_count += !peer->freezes;
+    peer->freezes = true;
+    control_send(peer->watch.fd, &(struct control_message){ .type = CONTROL_DONE });
+    fd_send(peer->watch.fd, "", 1, root);
+    return 0;
+}
+
+void monitor_thaw_for(const struct peer *peer) {
+    struct monitor *monitor = peer->monitor;
+    struct error gone;
+    if (peer->freezes && --monitor->freezer_count == 0 && !monitor->stays_frozen)
+        cgroup_freeze(container_cgroup(monitor->boot.container), false, &gone);
+}

@@ -1,0 +1,51 @@
+/* monitor_parts.h: what the files of the monitor share. Nothing else includes it. */
+#pragma once
+
+#include "loop/loop.h"
+#include "sandbox/boot.h"
+#include "sandbox/control.h"
+#include "sandbox/recorder.h"
+
+/* A command on the host, which waits for an answer or for the end. */
+struct peer {
+    struct watch watch;
+    struct monitor *monitor;
+    struct peer *next;
+    bool holds_sandbox; /* the launcher, until it releases the sandbox */
+    bool awaits_end;
+    bool freezes;
+};
+
+struct monitor {
+    struct sandbox *sandbox;
+    int state_lock;
+    struct boot boot;
+    struct loop loop;
+    struct recorder recorder;
+    struct watch supervisor, listener, signals, expiry;
+    struct timer kill_timer;
+    int64_t kill_deadline;
+    struct peer *peers;
+    size_t peer_count, freezer_count, waiters_max;
+    bool resumed, stopping, killed, ended, abandoned, expired, restarting;
+    bool stays_frozen; /* it is paused, whatever the peers that freeze it do */
+};
+
+/* monitor.c: the sandbox's life from start to end. `context` is the monitor. */
+void monitor_kill(void *context);
+void monitor_stop(struct monitor *monitor, int signal, int64_t timeout_ms);
+int monitor_watch_supervisor(struct monitor *monitor, struct error *err);
+
+/* monitor_peers.c */
+size_t monitor_make_room_for_waiters(void);
+void monitor_add_peer(struct monitor *monitor, int socket, bool holds_sandbox);
+void monitor_accept_peer(void *context, uint32_t events);
+void monitor_dismiss_waiters(struct monitor *monitor, const struct peer *requester);
+
+/* monitor_freeze.c */
+int monitor_set_paused(struct monitor *monitor, bool paused, struct error *err);
+int monitor_freeze_for(struct peer *peer, struct error *err);
+void monitor_thaw_for(const struct peer *peer);
+
+/* monitor_rollback.c */
+int monitor_roll_back(struct peer *peer, const struct control_message *request, struct error *err);
