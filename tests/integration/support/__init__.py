@@ -22,7 +22,7 @@ An example:
 Fixtures:
 
     scratch      an empty folder with a short path that every user may enter
-    images       .busybox .debian .musl .empty, or images["musl"]; each has a .folder and a
+    images       .busybox .debian .musl .empty, or images["old-glibc"]; each has a .folder and a
                  .tarball, shared by all tests: never write to them. images.probe is a static
                  program (probe.c lists its verbs); it is /bin/probe in busybox and musl
     bundle       a writable busybox root and a config to edit (bundle.py)

@@ -49,6 +49,22 @@ def _make_musl(root):
     shutil.copy(next(Path("/lib").glob("ld-musl-*.so.1")), root / "lib")
 
 
+def _make_old_glibc(root):
+    """busybox, with glibc 2.17 from conda-forge's sysroot; /bin/getconf is linked against it."""
+    _make_busybox(root)
+    folder = root.with_name("conda")
+    platform = {"x86_64": "linux-64", "aarch64": "linux-aarch64"}[os.uname().machine]
+    _call(os.environ["SANDBAR_TEST_CONDA"], "create", "--quiet", "--yes", "--prefix", folder,
+          "--override-channels", "--channel", "conda-forge", f"sysroot_{platform}=2.17")
+    sysroot = next(folder.glob("*/sysroot/lib64")).parent
+    (root / "lib64").mkdir()
+    (root / "lib").symlink_to("lib64")
+    for library in sysroot.glob("lib64/*.so.[0-9]"):
+        shutil.copy(library, root / "lib64")
+    shutil.copy(sysroot / "usr/bin/getconf", root / "bin")
+    shutil.rmtree(folder)
+
+
 def _make_debian(root):
     _call("mmdebstrap", "--quiet", "--variant=minbase", "bookworm", root)
 
@@ -58,6 +74,7 @@ RECIPES = {
     "empty": (1, _make_empty, None),
     "busybox": (1, _make_busybox, PROBE_SOURCE),
     "musl": (1, _make_musl, PROBE_SOURCE),
+    "old-glibc": (1, _make_old_glibc, PROBE_SOURCE),
     "debian": (1, _make_debian, None),
 }
 
@@ -102,7 +119,8 @@ class Images:
         return self.busybox.folder / "bin/probe"
 
 
-def make_all():
+def make_all(for_plugins=False):
+    """Only the plugins' tests use old-glibc, so the others need no conda."""
     os.umask(0o022)
-    for recipe in RECIPES:
+    for recipe in RECIPES if for_plugins else [name for name in RECIPES if name != "old-glibc"]:
         Image(recipe)
