@@ -97,6 +97,19 @@ static int record_packages(struct build *build, struct error *err) {
     return 0;
 }
 
+/* conda-forge's Go assumes a C compiler that it does not bring, so even "net" would not build.
+ * The variable CGO_ENABLED outranks this file. */
+static int default_to_pure_go(const struct build *build, struct error *err) {
+    const char *path = arena_format(build->arena, "%s/go/go.env", build->home);
+    AUTO_BUFFER struct buffer settings = { 0 };
+    if (build->recipe->request.kind != REQUEST_CONDA || access(path, F_OK) < 0)
+        return 0;
+    if (file_read(AT_FDCWD, path, PLUGIN_MANIFEST_MAX, &settings, err) < 0)
+        return -err->code;
+    buffer_append_text(&settings, "\nCGO_ENABLED=0\n");
+    return file_replace(AT_FDCWD, path, settings.data, settings.size, 0644, err);
+}
+
 int conda_fetch(struct build *build, struct error *err) {
     const struct strings packages = build->recipe->manifest.conda;
     char manager[PATH_MAX];
@@ -120,5 +133,7 @@ int conda_fetch(struct build *build, struct error *err) {
     }
     if (tool_run(argv.items, err) < 0)
         return error_set(err, EIO, "%s could not install the packages", basename(manager));
+    if (default_to_pure_go(build, err) < 0)
+        return -err->code;
     return record_packages(build, err);
 }

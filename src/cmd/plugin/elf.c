@@ -7,7 +7,7 @@
 #include <elf.h>
 
 #define GLIBC_FOLDER LIBC_HOME "/glibc"
-#define PATCHELF LIBC_HOME "/bin/patchelf"
+static const char patchelf[] = LIBC_HOME "/bin/patchelf";
 enum { SEGMENTS_MAX = 128 };
 
 struct linking {
@@ -85,12 +85,12 @@ int relocate_elf(const struct build *build, const char *path, int fd, struct err
     read_linking(fd, &linking);
     bool is_program = text_equal(basename(linking.loader), LOADER_NAME);
     if ((!is_program && !linking.has_runpath) || text_after(linking.loader, GLIBC_FOLDER) ||
-        access(PATCHELF, X_OK) < 0)
+        access(patchelf, X_OK) < 0)
         return 0;
     AUTO_BUFFER struct buffer search = { 0 };
     choose_search(build, linking.search, &search);
     struct strings argv =
-        TOOL_ARGV(build->arena, PATCHELF, "--force-rpath", "--set-rpath", buffer_text(&search));
+        TOOL_ARGV(build->arena, patchelf, "--force-rpath", "--set-rpath", buffer_text(&search));
     if (is_program) {
         *LIST_ADD(build->arena, argv) = "--set-interpreter";
         *LIST_ADD(build->arena, argv) = GLIBC_FOLDER "/" LOADER_NAME;
