@@ -56,7 +56,8 @@ def test_state_lasts_in_every_image(sandbar, images, image, user):
     sh.expect(STATE + "; alias hi='echo hello'; umask 027; shopt -s extglob; set -- p q")
     sh.expect("f; hi; umask; shopt -q extglob; echo $? $2 $UID", f"{KEPT}hello\n0027\n0 q {user}\n")
     sh.expect("echo $BASH", "/usr/bin/bash\n" if image == "debian" else "/opt/sandbar/bin/bash\n")
-    assert sh('read -r a; echo "$a $(</dev/stdin)" >/dev/stdout', "-i", input="x\ny").stdout == "x y\n"
+    script = 'read -r a; echo "$a $(</dev/stdin)" >/dev/stdout'
+    assert sh(script, "-i", input="x\ny").stdout == "x y\n"
     assert sh("[[ -t 0 && -t 1 ]] && echo tty >/dev/tty", "-t").stdout == "tty\r\n"
     sh("while :; do :; done", "--timeout", "0.05").assert_error("timed out", status=124)
     sh.expect("f", KEPT)
@@ -64,10 +65,12 @@ def test_state_lasts_in_every_image(sandbar, images, image, user):
     sh.expect('echo "$PWD ${K-none} $E"', "/dev/shm none a\nb\n")
 
 
-@pytest.mark.parametrize("program", ["#!/bin/sh\nexit 1\n", "#!/missing\n", "#!/bin/sh\nexec ash\n"])
+@pytest.mark.parametrize("program",
+                         ["#!/bin/sh\nexit 1\n", "#!/missing\n", "#!/bin/sh\nexec ash\n"])
 def test_a_broken_bash_gives_way_to_ours(sandbar, program):
     name = sandbar.up("-e", "PATH=/tmp:/bin")
-    sandbar.exec(name, "sh", "-c", "cat >/tmp/bash; chmod +x /tmp/bash", flags=["-i"], input=program)
+    sandbar.exec(name, "sh", "-c", "cat >/tmp/bash; chmod +x /tmp/bash", flags=["-i"],
+                 input=program)
     Shell(sandbar, name).expect("echo $BASH", "/opt/sandbar/bin/bash\n")
 
 
@@ -96,7 +99,8 @@ def test_scripts_and_their_output_pass_exactly(sh):
 
 HARMLESS = [
     "exec >/dev/null 2>&1", "exec <&- >&- 2>&-", "exec 3>&- 4>/dev/null 9</dev/null",
-    'for n in {0..255}; do eval "exec $n>&-"; done', 'for n in {3..255}; do eval "exec $n>&-"; done',
+    'for n in {0..255}; do eval "exec $n>&-"; done',
+    'for n in {3..255}; do eval "exec $n>&-"; done',
     'for n in {3..20}; do eval "exec $n>/dev/null"; done',
     "trap : DEBUG ERR EXIT RETURN", "trap '' INT HUP PIPE 62", "trap - ERR EXIT INT",
     "read() { :; }; eval() { :; }; printf() { :; }; command() { :; }; exec() { :; }; .() { :; }",
