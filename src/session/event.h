@@ -1,0 +1,27 @@
+/* event.h: actions and observations as lines of JSON, which get their ids from the log and are
+ * appended to it. */
+#pragma once
+
+#include "session/event_log.h"
+#include "session/observation.h"
+
+enum { ACTION_LINE_MAX = 32 << 20 };
+#define EVENT_ID_MAX (INT64_C(1) << 52) /* so that later ids are still exact as doubles */
+
+struct action {
+    const struct json *id; /* the caller's, a whole number or a string; or NULL */
+    const char *name, *source;
+    const struct json *args;  /* an object, or NULL */
+    const struct json *whole; /* the line's object, or NULL */
+};
+
+/* The action lives in `arena`. After a failure, `out` has as much as could be read. */
+int action_parse(const char *line, size_t size, struct arena *arena, struct action *out,
+                 struct error *err);
+
+/* Logs the action, and returns the `cause` for its answer, which lives in `arena`. */
+const struct json *event_record_action(struct event_log *log, const struct action *action,
+                                       struct arena *arena);
+/* Logs the observation, and appends its line to `out`. `cause` is NULL if it answers nothing. */
+void event_record_observation(struct event_log *log, const struct observation *observation,
+                              const struct json *cause, struct buffer *out);
