@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "image/collect.h"
 #include "image/layer_sizes.h"
+#include "image/origins.h"
 #include "image/staging.h"
 
 #include <sys/file.h>
@@ -154,7 +155,7 @@ int catalog_get(const struct home *home, const char *reference, struct arena *ar
         return -err->code;
     *out = (struct catalog_image){ .id = found.id };
     return find_keepers(home, store, arena, &(struct catalog){ out, 1 }, err)
-               ?: read_config(store, arena, out, err);
+               ?: read_config(store, arena, out, err) ?: origins_list(store, &out->id, arena, &out->origins, err);
 }
 
 int catalog_tag(const struct home *home, const char *reference, const char *name,

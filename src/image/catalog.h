@@ -8,8 +8,9 @@
 /* All that comes from the config is untrusted. */
 struct catalog_image {
     struct digest id;
-    struct tags names;  /* sorted; `base` is not among them */
-    const char *holder; /* a sandbox that uses it, or NULL */
+    struct strings origins; /* only from catalog_get() */
+    struct tags names;      /* sorted; `base` is not among them */
+    const char *holder;     /* a sandbox that uses it, or NULL */
     bool built_in;
     bool kept; /* until it is pruned, even with no name */
 

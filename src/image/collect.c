@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/scope.h"
+#include "image/origins.h"
 #include "image/staging.h"
 #include "image/tags.h"
 
@@ -89,8 +90,10 @@ static int collect_image(int dir, const char *name, unsigned char type, void *co
     (void)type;
     struct collection *collection = context;
     struct digest id;
-    if (!contains(&collection->images, name) || !digest_parse(name, &id))
+    if (!contains(&collection->images, name) || !digest_parse(name, &id)) {
+        origins_forget(collection->store, name);
         return unlinkat(dir, name, 0) < 0 ? error_errno(err, "remove the config %s", name) : 0;
+    }
     AUTO_ARENA struct arena scratch = { 0 };
     struct image_description description;
     if (store_describe(collection->store, &id, &scratch, &description, err) < 0)

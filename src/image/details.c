@@ -2,9 +2,17 @@
 
 #include "base/clock.h"
 #include "base/moment.h"
+#include "base/text.h"
 
 static const char *text_of(const struct json *object, const char *key) {
     return json_get_string(object, key) ?: "";
+}
+
+static bool is_origin(const struct catalog_image *image, const char *text) {
+    FOR_EACH(origin, image->origins)
+        if (text_equal(*origin, text))
+            return true;
+    return false;
 }
 
 static void put_names(const struct catalog_image *image, struct arena *arena,
@@ -19,10 +27,13 @@ static void put_names(const struct catalog_image *image, struct arena *arena,
                             arena_format(arena, "%s:%s", tag->name.repository, tag->name.tag));
     json_end_array(writer);
     json_begin_array(writer, "RepoDigests");
-    FOR_EACH(tag, image->names)
-        if (image_name_digest(&tag->name, &pinned))
-            json_put_string(writer, NULL,
-                            arena_format(arena, "%s%s", tag->name.repository, tag->name.tag));
+    FOR_EACH(origin, image->origins)
+        json_put_string(writer, NULL, *origin);
+    FOR_EACH(tag, image->names) {
+        const char *text = arena_format(arena, "%s%s", tag->name.repository, tag->name.tag);
+        if (image_name_digest(&tag->name, &pinned) && !is_origin(image, text))
+            json_put_string(writer, NULL, text);
+    }
     json_end_array(writer);
 }
 

@@ -2,10 +2,15 @@
 
 #include "base/text.h"
 
-const char *digest_digits(const char *text) {
+const char *digest_start(const char *text) {
     const char *digits = text_after(text, DIGEST_PREFIX) ?: text;
     size_t count = strspn(digits, "0123456789abcdef");
-    return !digits[count] && count >= DIGEST_SHORT_DIGITS && count <= DIGEST_DIGITS ? digits : NULL;
+    return !digits[count] && count > 0 && count <= DIGEST_DIGITS ? digits : NULL;
+}
+
+const char *digest_digits(const char *text) {
+    const char *digits = digest_start(text);
+    return digits && strlen(digits) >= DIGEST_SHORT_DIGITS ? digits : NULL;
 }
 
 bool digest_parse(const char *text, struct digest *out) {

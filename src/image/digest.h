@@ -15,4 +15,6 @@ struct digest {
 bool digest_parse(const char *text, struct digest *out);
 /* The digits of a digest that may be shortened to DIGEST_SHORT_DIGITS, or NULL if it is not one. */
 const char *digest_digits(const char *text);
+/* The same for as little as one digit, which may as well be a name. */
+const char *digest_start(const char *text);
 bool digest_equal(const struct digest *a, const struct digest *b);

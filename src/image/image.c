@@ -70,7 +70,7 @@ static int use_stored(const struct home *home, const struct digest *id, struct i
     return 0;
 }
 
-static int read_base_id(struct digest *id, struct error *err) {
+int image_base_id(struct digest *id, struct error *err) {
     AUTO_FREE char *path = install_find_libexec(BASE_ID_FILE, err);
     AUTO_BUFFER struct buffer content = { 0 };
     if (!path || file_read(AT_FDCWD, path, DIGEST_DIGITS + 1, &content, err) < 0)
@@ -82,7 +82,7 @@ static int read_base_id(struct digest *id, struct error *err) {
 
 static int use_base(const struct home *home, struct image *image, struct error *err) {
     struct digest id;
-    if (read_base_id(&id, err) < 0)
+    if (image_base_id(&id, err) < 0)
         return -err->code;
     int result = use_stored(home, &id, image, err);
     if (result != -ENOENT)
@@ -99,10 +99,11 @@ static int use_name(const struct home *home, const char *reference, struct image
     if (image_name_parse(reference, &tag.name, err) == 0 && image_name_is_base(&tag.name))
         return use_base(home, image, err) < 0 ? error_wrap(err, "image " IMAGE_BASE) : 0;
     int result = tags_find(image->lock, reference, &tag, err);
+    bool by_few_digits = result == 0 && !*tag.name.repository && !digest_digits(reference);
+    if ((result == -ENOENT || result == -EINVAL || by_few_digits) && access(reference, F_OK) == 0)
+        return use_folder(reference, image, err);
     if (result == 0)
         return use_stored(home, &tag.id, image, err);
-    if ((result == -ENOENT || result == -EINVAL) && access(reference, F_OK) == 0)
-        return use_folder(reference, image, err);
     if (result != -ENOENT)
         return result;
     return error_set(err, ENOENT,

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "image/digest.h"
 #include "image/home.h"
 
 #define IMAGE_BASE "base"
@@ -70,3 +71,6 @@ int image_lower_open(struct strings layers, struct image_lower *lower, struct er
 /* Safe on a zeroed one, and after a failed image_lower_open(). */
 void image_lower_close(struct image_lower *lower);
 #define AUTO_IMAGE_LOWER __attribute__((cleanup(image_lower_close)))
+
+/* The id of this installation's built-in image. */
+int image_base_id(struct digest *id, struct error *err);

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "image/collect.h"
 #include "image/hash.h"
+#include "image/origins.h"
 #include "image/tags.h"
 
 #include <stdio.h>
@@ -125,14 +126,22 @@ static int hand_to_holder(const struct home *home, const struct new_image *image
     return dir < 0 ? dir : store_write_link(dir, SANDBOX_IMAGE_LINK, &id, err);
 }
 
+/* The name `base` comes only with the built-in image itself. */
+static int publish_name(int store, const struct tag *tag, struct error *err) {
+    return image_name_is_base(&tag->name) ? store_write_link(store, STORE_BASE_LINK, &tag->id, err)
+                                          : tags_set(store, tag, err);
+}
+
 static int publish_names(int store, const struct new_image *image, struct error *err) {
     struct tag unnamed = { { .repository = IMAGE_UNNAMED },
                            hash_of(image->config, image->config_size) };
     memcpy(unnamed.name.tag, unnamed.id.hex, sizeof unnamed.id.hex);
+    if (image->origin && origins_add(store, &unnamed.id, image->origin, err) < 0)
+        return -err->code;
     if (image->name_count == 0)
         return keep_unnamed(store, &unnamed, err);
     for (size_t i = 0; i < image->name_count; i++)
-        if (tags_set(store, &(struct tag){ image->names[i], unnamed.id }, err) < 0)
+        if (publish_name(store, &(struct tag){ image->names[i], unnamed.id }, err) < 0)
             return -err->code;
     int result = tags_remove(store, &unnamed.name, err);
     return result == -ENOENT ? 0 : result;

@@ -41,6 +41,7 @@ struct new_image {
     size_t config_size;
     const struct image_name *names; /* with none, the image is kept as IMAGE_UNNAMED */
     size_t name_count;
+    const char *origin; /* or NULL; see origins.h */
     const char *holder; /* or NULL; a folder in HOME_SANDBOXES that keeps it, in place of names */
 };
 /* Each layer of each config was added, or found by intake_has_layer(). */

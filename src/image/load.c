@@ -4,11 +4,14 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "image/confined.h"
+#include "image/hash.h"
+#include "image/image.h"
 #include "image/layer_pool.h"
 #include "image/saved_images.h"
 
 #include <fcntl.h>
 #include <search.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 /* Where the confined reader may write, in the intake's folder. */
@@ -82,6 +85,18 @@ static int plan_layer(struct plan *plan, const struct saved_layer *layer,
     return 0;
 }
 
+/* No archive may replace the built-in image, so another image of that name gets a tag of its own.
+ */
+static void avoid_base(const struct new_image *image, struct image_name *name) {
+    const struct digest id = hash_of(image->config, image->config_size);
+    struct digest base;
+    struct error not_installed;
+    if (image_base_id(&base, &not_installed) == 0 && digest_equal(&base, &id))
+        return;
+    snprintf(name->tag, sizeof name->tag, "%.*s", DIGEST_SHORT_DIGITS, id.hex);
+    log_warning(IMAGE_BASE " is built in, so the archive's is named " IMAGE_BASE ":%s", name->tag);
+}
+
 static int parse_names(struct strings texts, struct arena *arena, struct new_image *image,
                        struct error *err) {
     struct image_name *names = arena_alloc(arena, texts.count + 1, sizeof *names);
@@ -90,9 +105,8 @@ static int parse_names(struct strings texts, struct arena *arena, struct new_ima
         if (image_name_parse(*text, &names[image->name_count], err) < 0)
             return -err->code;
         if (image_name_is_base(&names[image->name_count]))
-            log_warning("an image is left without its name: " IMAGE_BASE " is built in");
-        else
-            image->name_count++;
+            avoid_base(image, &names[image->name_count]);
+        image->name_count++;
     }
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "image/origins.h"
 
 #include <stdio.h>
 
@@ -57,10 +58,13 @@ static int find_name(int store, const char *text, struct tag *out, struct error 
 
 int tags_find(int store, const char *reference, struct tag *out, struct error *err) {
     int result = find_name(store, reference, out, err);
-    const char *digits = digest_digits(reference);
+    const char *digits = digest_start(reference);
     if (result < 0 && digits) {
         *out = (struct tag){ 0 };
         result = find_id(store, digits, &out->id, err);
+    } else if (result == -ENOENT && out->name.tag[0] == '@') {
+        result = origins_find(store, &out->name, &out->id, err);
+        out->name = (struct image_name){ 0 };
     }
     return result == -ENOENT ? error_set(err, ENOENT, "no such image: %s", reference) : result;
 }

@@ -12,8 +12,8 @@ struct tags {
     size_t count;
 };
 
-/* Finds a name, or else an id or the start of one, which leaves the name empty. A reference that is
- * well formed and unknown is ENOENT. */
+/* Finds a name, or else an id, the start of one or an origin, which leave the name empty. A
+ * reference that is well formed and unknown is ENOENT. */
 int tags_find(int store, const char *reference, struct tag *out, struct error *err);
 /* An image that is kept with no name is among them, as IMAGE_UNNAMED with its id for a tag. */
 int tags_list(int store, struct arena *arena, struct tags *out, struct error *err);

@@ -1,17 +1,22 @@
 #include "base/file.h"
 #include "base/scope.h"
+#include "base/text.h"
+#include "copy/inodes.h"
 #include "linux/procfs.h"
 #include "linux/root_path.h"
 #include "mount/internal.h"
 
 #include <linux/openat2.h>
 #include <sys/sendfile.h>
+#include <sys/xattr.h>
 
 enum { DEPTH_MAX = 128, CHUNK = 1 << 30 };
 
 struct copy {
-    int proc, to;
+    int proc, top, to;
+    const char *path; /* of `to`, from `top` */
     unsigned depth;
+    struct inode_table *linked;
 };
 
 static int copy_folder(struct copy copy, int from, struct error *err);
@@ -23,7 +28,19 @@ static int copy_subfolder(const struct copy *parent, int from, const char *name,
     AUTO_FD int to = openat(parent->to, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     if (to < 0)
         return error_errno(err, "open the folder");
-    return copy_folder((struct copy){ parent->proc, to, parent->depth + 1 }, from, err);
+    AUTO_FREE char *path = xformat("%s/%s", parent->path, name);
+    struct copy inner = *parent;
+    inner.to = to;
+    inner.path = path;
+    inner.depth++;
+    return copy_folder(inner, from, err);
+}
+
+static int copy_range(int in, int out, off_t start, off_t end, struct error *err) {
+    ssize_t sent = lseek(out, start, SEEK_SET) < 0 ? -1 : 1;
+    while (sent > 0 && start < end)
+        sent = TEMP_FAILURE_RETRY(sendfile(out, in, &start, (size_t)MIN(end - start, CHUNK)));
+    return sent < 0 ? error_errno(err, "copy") : 0;
 }
 
 /* Stops at the size that the file had, so a writer cannot keep the copy going. */
@@ -35,10 +52,17 @@ static int copy_file(const struct copy *copy, int from, const char *name, off_t 
     AUTO_FD int out = openat(copy->to, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (out < 0)
         return error_errno(err, "make the file");
-    for (ssize_t sent = 1; size > 0 && sent > 0; size -= sent)
-        if ((sent = TEMP_FAILURE_RETRY(sendfile(out, in, NULL, (size_t)MIN(size, CHUNK)))) < 0)
-            return error_errno(err, "copy");
-    return 0;
+    for (off_t end = 0; end < size;) {
+        off_t start = lseek(in, end, SEEK_DATA);
+        if (start < 0 && errno == ENXIO)
+            break;
+        start = MAX(start, end); /* a filesystem that cannot tell has no holes */
+        off_t hole = lseek(in, start, SEEK_HOLE);
+        end = hole > start ? MIN(hole, size) : size;
+        if (copy_range(in, out, start, end, err) < 0)
+            return -err->code;
+    }
+    return ftruncate(out, size) < 0 ? error_errno(err, "set the size") : 0;
 }
 
 static int copy_link(int to, int from, const char *name, struct error *err) {
@@ -83,6 +107,51 @@ static int copy_metadata(int to, const char *name, const struct stat *status, st
     return 0;
 }
 
+/* Anything else would steer overlayfs, or the host's security modules. */
+static bool is_kept_attribute(const char *name) {
+    return text_equal(name, "security.capability") || text_after(name, "system.posix_acl_") ||
+           (text_after(name, "user.") && !text_after(name, "user.overlay."));
+}
+
+/* A tmpfs has no user attributes before Linux 6.6, and a user namespace may lack an id. */
+static bool cannot_be_kept(int code) {
+    return code == ENOTSUP || code == ENODATA || code == EPERM || code == EINVAL ||
+           code == EOVERFLOW;
+}
+
+/* After the owner, a change of which clears file capabilities. */
+static int copy_attributes(const struct copy *copy, int from, const char *name, struct error *err) {
+    AUTO_FD int in = procfs_reopen(copy->proc, from, O_RDONLY | O_NONBLOCK, err);
+    if (in < 0 || flistxattr(in, NULL, 0) <= 0)
+        return MIN(in, 0);
+    AUTO_FREE char *keys = xreallocarray(NULL, XATTR_LIST_MAX + XATTR_SIZE_MAX, 1);
+    char *value = keys + XATTR_LIST_MAX;
+    AUTO_FD int out = openat(copy->to, name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    ssize_t size = out < 0 ? -1 : flistxattr(in, keys, XATTR_LIST_MAX);
+    if (size < 0)
+        return error_errno(err, "list the attributes");
+    for (const char *key = keys; key < keys + size; key += strlen(key) + 1) {
+        if (!is_kept_attribute(key))
+            continue;
+        ssize_t got = fgetxattr(in, key, value, XATTR_SIZE_MAX);
+        if ((got < 0 || fsetxattr(out, key, value, (size_t)got, 0) < 0) && !cannot_be_kept(errno))
+            return error_errno(err, "copy the attribute %s", key);
+    }
+    return 0;
+}
+
+/* A file whose first name cannot be reached, or did not fit in the table, is copied again. */
+static bool link_to_earlier(const struct copy *copy, const char *name, const struct stat *status) {
+    if (S_ISDIR(status->st_mode) || status->st_nlink < 2)
+        return false;
+    const char *earlier = inode_table_find(copy->linked, status);
+    if (earlier)
+        return linkat(copy->top, earlier, copy->to, name, 0) == 0;
+    AUTO_FREE char *path = xformat("%s/%s", copy->path, name);
+    inode_table_add(copy->linked, status, path);
+    return false;
+}
+
 static int copy_entry(int dir, const char *name, unsigned char type, void *context,
                       struct error *err) {
     (void)type; /* it may have changed since the folder was read */
@@ -95,10 +164,12 @@ static int copy_entry(int dir, const char *name, unsigned char type, void *conte
     struct stat status;
     if (fstat(from, &status) < 0)
         return error_errno(err, "%s", name);
-    if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
+    if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode) || link_to_earlier(copy, name, &status))
         return 0;
+    bool has_attributes = S_ISREG(status.st_mode) || S_ISDIR(status.st_mode);
     if (copy_contents(copy, from, name, &status, err) < 0 ||
-        copy_metadata(copy->to, name, &status, err) < 0)
+        copy_metadata(copy->to, name, &status, err) < 0 ||
+        (has_attributes && copy_attributes(copy, from, name, err) < 0))
         return error_wrap(err, "%s", name);
     return 0;
 }
@@ -113,5 +184,8 @@ static int copy_folder(struct copy copy, int from, struct error *err) {
 }
 
 int copy_up(int proc, int from, int to, struct error *err) {
-    return copy_folder((struct copy){ .proc = proc, .to = to }, from, err);
+    struct inode_table linked = { 0 };
+    int result = copy_folder((struct copy){ proc, to, to, ".", 0, &linked }, from, err);
+    inode_table_free(&linked);
+    return result;
 }

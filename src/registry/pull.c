@@ -28,10 +28,13 @@ static int store_image(const struct home *home, const struct pull *pull,
                                     .blobs = image->manifest.layers,
                                     .diff_ids = image->description.layers.items,
                                     .size_limit = pull->size_limit };
+    AUTO_FREE char *origin =
+        xformat("%s@" DIGEST_PREFIX "%s", pull->name.repository, image->digest.hex);
     const struct new_image entry = { .config = image->config,
                                      .config_size = image->manifest.config.size,
                                      .names = &pull->name,
-                                     .name_count = 1 };
+                                     .name_count = 1,
+                                     .origin = pull->name.tag[0] == '@' ? NULL : origin };
     if (layers_download(&job, err) < 0 || intake_commit(&intake, &entry, 1, err) < 0)
         return -err->code;
     progress_say(progress, NULL, "Digest: " DIGEST_PREFIX "%s", image->digest.hex);

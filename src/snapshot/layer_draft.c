@@ -154,6 +154,21 @@ static int leaving(void *context, struct error *err) {
     return copy_metadata(&folder, copy->folder, err) ?: move_to(copy, "..", err);
 }
 
+/* Only sandbar has the scaffold, so a folder that the sandbox has from there goes into the layer.
+ */
+static int add_from_scaffold(const struct copy *copy, const char *name, struct error *err) {
+    const struct strings lower = copy->source->lower;
+    AUTO_VIEW_ENTRY struct view_entry entry = { 0 };
+    if (view_find(copy->below, name, &entry, err) < 0)
+        return -err->code;
+    if (!view_entry_is_folder(&entry) || entry.layer != lower.items[lower.count - 1])
+        return 0;
+    if (mkdirat(copy->folder, name, 0700) < 0)
+        return errno == EEXIST ? 0 : write_failed(err);
+    AUTO_FD int folder = openat(copy->folder, name, OPEN_FOLDER);
+    return folder < 0 ? write_failed(err) : copy_metadata(&entry, folder, err);
+}
+
 static int copy_tree(struct copy *copy, struct error *err) {
     int staging = copy->draft->layer.staging.fd;
     AUTO_FD int links = directory_ensure(staging, LINKS, HOME_MODE, err);
@@ -163,6 +178,9 @@ static int copy_tree(struct copy *copy, struct error *err) {
         return copy->folder;
     const struct walk walk = { copy->view, copy->below, false, copy, visit, entered, leaving };
     int result = fchmod(copy->folder, 0755) < 0 ? write_failed(err) : walk_run(&walk, err);
+    if (result == 0 && copy->source)
+        result =
+            add_from_scaffold(copy, WORKSPACE_NAME, err) ?: add_from_scaffold(copy, "tmp", err);
     drop_fd(&copy->folder);
     return result;
 }

@@ -74,6 +74,7 @@ int cmd_fork(int argc, char **argv, struct error *err) {
             "  sandbar fork --ttl 10m work attempt-2",
         .min_operands = 2,
         .max_operands = 2,
+        .flags_after_operands = true,
     };
     struct sandbox_config given = { .limits = { NOT_GIVEN, NOT_GIVEN, NOT_GIVEN },
                                     .ttl_ms = NOT_GIVEN,
@@ -82,10 +83,8 @@ int cmd_fork(int argc, char **argv, struct error *err) {
     AUTO_HOME struct home home = { 0 };
     AUTO_SANDBOX struct sandbox original = { 0 };
     AUTO_LAUNCHER struct launcher launcher = { 0 };
-    if (sandbox_flags_parse(&usage, argc, argv, &arena, &given, err) < 0)
+    if (sandbox_flags_parse_twin(&usage, argc, argv, &arena, &given, err) < 0)
         return -err->code;
-    if (given.name)
-        return error_set(err, EINVAL, "fork takes no --name: NEW is the twin's name");
     /* The operands stand where run has its image and its command. */
     if (home_open(&home, err) < 0 || sandbox_open(&home, given.image, &original, err) < 0)
         return -err->code;

@@ -1,4 +1,6 @@
 #include "image/prune.h"
+#include "base/clock.h"
+#include "base/fd.h"
 #include "base/scope.h"
 #include "cmd/sandbar/listing.h"
 #include "cmd/sandbar/verbs.h"
@@ -7,6 +9,16 @@
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
+
+enum { PIPED_ANSWER_WAIT_MS = 1000 };
+
+/* A script that gives no input is not asked, nor held up by a pipe that stays open. */
+static bool has_answer(void) {
+    if (isatty(STDIN_FILENO))
+        return true;
+    return fd_wait(STDIN_FILENO, POLLIN, clock_now_ms() + PIPED_ANSWER_WAIT_MS) > 0 &&
+           ungetc(getchar(), stdin) != EOF;
+}
 
 static bool is_confirmed(bool all) {
     fprintf(stderr, "WARNING! This will remove all %s.\nAre you sure you want to continue? [y/N] ",
@@ -40,7 +52,7 @@ int cmd_prune(int argc, char **argv, struct error *err) {
     struct strings filters = { 0 }, operands = { 0 };
     const struct option_row options[] = {
         { "all", 'a', OPTION_FLAG, &all, NULL, "also remove unused images that have names" },
-        { "force", 'f', OPTION_FLAG, &force, NULL, "do not ask on a terminal" },
+        { "force", 'f', OPTION_FLAG, &force, NULL, "do not ask" },
         { "filter", 0, OPTION_LIST, &filters, "KEY=VALUE", "only some, as for 'sandbar images'" },
         { 0 },
     };
@@ -58,8 +70,11 @@ int cmd_prune(int argc, char **argv, struct error *err) {
     FOR_EACH(text, filters)
         if (catalog_filter_add(&home, &filter, *text, &arena, err) < 0)
             return -err->code;
-    if (!force && isatty(STDIN_FILENO) && !is_confirmed(all))
+    if (!force && has_answer() && !is_confirmed(all)) {
+        if (!isatty(STDIN_FILENO))
+            fputs("\nNothing was removed: the answer on standard input was not 'y'.\n", stderr);
         return 0;
+    }
     struct pruning pruning;
     if (image_prune(&home, all, &filter, &arena, &pruning, err) == 0)
         return print_pruning(&pruning, &arena, err);

@@ -115,14 +115,14 @@ static int resolve(const struct sandbox_flags *flags, struct arena *arena,
     return resolve_mounts(flags, arena, config, err);
 }
 
-int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
-                        struct sandbox_config *config, struct error *err) {
+static int parse(const struct usage *usage, bool is_twin, int argc, char **argv,
+                 struct arena *arena, struct sandbox_config *config, struct error *err) {
     struct sandbox_flags flags = { 0 };
     const char *pull = "never";
     const struct option_row rows[] = {
         { "name", 0, OPTION_STRING, &config->name, "NAME", "its name; otherwise one is made up" },
-        { "rm", 0, OPTION_FLAG, &config->auto_remove, NULL, "remove it when it stops" },
         { "pull", 0, OPTION_STRING, &pull, "WHEN", "missing, always or never (the default)" },
+        { "rm", 0, OPTION_FLAG, &config->auto_remove, NULL, "remove it when it stops" },
         { "ttl", 0, OPTION_STRING, &flags.ttl, "TIME",
           "kill and remove it after this long, as in 90 or 10m" },
         JOB_FLAG_ROWS(&flags.job),
@@ -144,11 +144,21 @@ int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct
         { 0 },
     };
     struct usage whole = *usage;
-    whole.more_options = rows;
+    whole.more_options = is_twin ? rows + 2 : rows; /* past --name and --pull */
     struct strings operands = { 0 };
     if (options_parse(&whole, argc, argv, arena, &operands, err) < 0)
         return -err->code;
     config->image = operands.items[0];
     config->command = (struct strings){ operands.items + 1, operands.count - 1 };
     return resolve(&flags, arena, config, err) ?: pull_by_policy(pull, config->image, err);
+}
+
+int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
+                        struct sandbox_config *config, struct error *err) {
+    return parse(usage, false, argc, argv, arena, config, err);
+}
+
+int sandbox_flags_parse_twin(const struct usage *usage, int argc, char **argv, struct arena *arena,
+                             struct sandbox_config *config, struct error *err) {
+    return parse(usage, true, argc, argv, arena, config, err);
 }

@@ -9,6 +9,9 @@
  * A limit, a ttl or a network that is not given stays as it is there. */
 int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
                         struct sandbox_config *config, struct error *err);
+/* The same without --name and --pull, for a sandbox that is made from another. */
+int sandbox_flags_parse_twin(const struct usage *usage, int argc, char **argv, struct arena *arena,
+                             struct sandbox_config *config, struct error *err);
 
 /* Rows for the verbs that give the sandbox a main command. */
 // clang-format off

@@ -2,6 +2,7 @@
 
 import json
 import os
+import struct
 
 import pytest
 
@@ -58,9 +59,44 @@ def test_bad_names_are_refused_before_any_work(sandbar):
     sandbar.up("--name", "one")
     before = stored(sandbar)
     for names, text in [(("one", "one"), "already in use"), (("nope", "two"), "no such sandbox"),
-                        (("one", "../x"), "../x"), (("--name", "x", "one", "two"), "--name")]:
+                        (("one", "../x"), "../x"), (("--name", "x", "one", "two"), "--name"),
+                        (("--pull", "never", "one", "two"), "--pull")]:
         sandbar("fork", *names, check=False).assert_error(text, status=125)
     assert (stored(sandbar), sandbar.entries()) == (before, ["one"])
+
+
+def test_a_chain_of_forks_is_merged_and_passes_warnings_on(sandbar):
+    sandbar.up("--name", "box0")
+    empty = stored(sandbar)
+    for i in range(35):
+        sandbar.exec(f"box{i}", "sh", "-c", f"rm -f /tmp/*; touch /tmp/{i}; echo >>/count")
+        sandbar("fork", f"box{i}", f"box{i + 1}")
+        sandbar("rm", "-f", f"box{i}")
+    script = "ls /tmp; wc -l </count; touch /.wh.odd"
+    assert sandbar.exec("box35", "sh", "-c", script).lines == ["34", "35"]
+    assert len(stored(sandbar)["layers"]) < 30
+    assert ".wh.odd" in sandbar("fork", "box35", "last", "--rm").stderr
+    sandbar("rm", "-f", "box35", "last")
+    wait_until(lambda: stored(sandbar) == empty)
+
+
+def test_a_tmpfs_keeps_holes_links_and_attributes(sandbar):
+    def path(name):
+        return f"/proc/{inspect(sandbar, name)['State']['Pid']}/root/workspace/d/a"
+
+    sandbar.up("--name", "one", "--tmpfs", "/workspace:size=1m")
+    sandbar.exec("one", "sh", "-c", "cd /workspace; mkdir d e; echo x | dd of=d/a bs=1M seek=8; "
+                                    "truncate -s 16M d/a; ln d/a e/b; chown 7 d/a")
+    net_raw = struct.pack("<5I", 0x02000001, 1 << 13, 0, 0, 0)
+    os.setxattr(path("one"), "security.capability", net_raw)
+    look = "cd /workspace; stat -c '%s %b %h %u %Y' d/a e/b; md5sum e/b"
+    expected = sandbar.exec("one", "sh", "-c", look).stdout
+    sandbar("fork", "one", "two")
+    sandbar("snapshot", "one", "saved")
+    sandbar("rollback", "one", "saved")
+    for name in ("one", "two"):
+        assert sandbar.exec(name, "sh", "-c", look).stdout == expected
+        assert os.getxattr(path(name), "security.capability") == net_raw
 
 
 def test_many_forks_and_rollbacks_at_once(sandbar):

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from images.handmade import BASH, Store, id_of, listed
+from images.pull_helpers import Mock, isolate, layer
 from support import wait_until
 from support.stepping import Stepped, at_each_call
 
@@ -121,6 +122,34 @@ def test_prune_asks_on_a_terminal(sandbar, store, answer, stays):
     assert (NONE in listed(sandbar)) == stays
 
 
+def test_prune_heeds_a_piped_answer(sandbar, store):
+    assert "Nothing was removed" in sandbar("prune", input="n\n").stderr
+    assert NONE in listed(sandbar)
+    sandbar("prune", input="y\r\n")
+    assert NONE not in listed(sandbar)
+    silent, open_end = os.pipe()
+    sandbar("prune", "-a", stdin=silent)
+    os.close(silent), os.close(open_end)
+    assert listed(sandbar) == []
+
+
+def test_any_unambiguous_start_of_an_id_will_do(sandbar, store):
+    assert id_of(sandbar, store.new[7:12]) == id_of(sandbar, store.new[:12]) == store.new
+    sandbar("tag", store.old[7:12], store.new[7:12])
+    assert id_of(sandbar, store.new[7:12]) == store.old
+    starts = [store.add_image([store.top], day=day)[7] for day in range(4, 21)]
+    sandbar("rmi", max(starts, key=starts.count), check=False).assert_error("ids start with")
+
+
+def test_a_saved_base_comes_back_as_base(sandbar):
+    archive = sandbar("save", "base").stdout_bytes
+    shutil.rmtree(sandbar.home / "images")
+    result = sandbar("load", input=archive)
+    assert (result.lines, result.stderr) == (["Loaded image: base:latest"], "")
+    assert listed(sandbar, "-a") == ["base:latest"] and listed(sandbar) == []
+    sandbar.run("true")
+
+
 def test_an_image_in_use_is_not_pruned(sandbar, store):
     running, stopped = sandbar.up(image=store.unnamed), sandbar.up(image="new")
     sandbar("stop", stopped)
@@ -155,6 +184,24 @@ def test_a_load_that_races_with_prune_succeeds(sandbar, store, scratch):
         prune.finish().assert_ok()
         if listed(sandbar):  # else it was pruned once it was whole
             assert store.entries("layers") == sorted([store.shared, store.top])
+
+
+def test_a_pull_that_races_with_prune_succeeds(sandbar, scratch):
+    isolate(sandbar, scratch)
+    with Mock() as registry:
+        registry.image(layer("low", b"low"), tag="old")
+        registry.image(layer("low", b"low"), layer("top", b"top"))
+        sandbar("pull", registry.name + ":old")
+
+        def prune_meanwhile(request):
+            if request.path.endswith(registry.layers[1]):
+                pruned.extend(sandbar("prune", "-af").lines)
+
+        pruned, registry.hook = [], prune_meanwhile
+        assert "Already exists" in sandbar("pull", registry.name).stdout
+    assert f"untagged: {registry.name}:old" in pruned
+    script = "echo $(</low) $(</top)"
+    assert sandbar.run(BASH, "-c", script, image=registry.name).stdout == "low top\n"
 
 
 def test_a_killed_prune_leaves_whole_images_and_the_next_ends_the_job(sandbar, store, scratch):

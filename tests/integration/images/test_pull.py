@@ -51,6 +51,8 @@ def test_a_pulled_image_runs_by_tag_and_by_digest(sandbar, config, folder, form)
         assert ("zstd" in raw["layers"][0]["mediaType"]) == (form == "zstd")
         first, second = sandbar("pull", name), sandbar("pull", name)
         pinned = name + "@" + first.lines[-3].removeprefix("Digest: ")
+        assert sandbar("inspect", pinned).json()[0]["RepoDigests"] == [pinned]
+        assert sandbar("images", "--format", "{{.Tag}}").lines == ["latest"]
         assert sandbar("pull", "-q", pinned).stdout == pinned + "\n"
         sandbar("pull", name + ":nope", check=False).assert_error("manifest unknown", status=125)
     assert first.stdout.count("Pull complete") == second.stdout.count("Already exists") == 2

@@ -101,6 +101,17 @@ def test_the_config_and_the_mounts(sandbar, scratch):
                        image="s").stdout == "1 2 nobody /tmp kept\n"
 
 
+def test_folders_that_the_image_lacks_are_in_its_snapshot(sandbar, images):
+    name = sandbar.up(image=images.empty.folder)
+    layer = top_layer(sandbar, sandbar("snapshot", name, "s").stdout)
+    listing = [line.split() for line in run("tar", "tvf", layer / "archive").lines]
+    assert [(row[0], row[-1]) for row in listing] == [
+        ("drwxrwxrwt", "tmp"), ("drwxrwxrwt", "workspace")]
+    assert sandbar("diff", name, "s").stdout == ""
+    assert not os.listdir(top_layer(sandbar, sandbar("snapshot", sandbar.up(image="s"), "t").stdout)
+                          / "root")
+
+
 def test_a_long_chain_is_merged(sandbar):
     name = sandbar.up()
     sh(sandbar, name, "mkdir /d; touch /d/0; rm /bin/wget")

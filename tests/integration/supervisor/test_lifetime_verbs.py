@@ -45,6 +45,14 @@ def test_a_started_sandbox_has_its_files_and_options(anyone):
     assert not is_alive(before["Pid"])
 
 
+def test_restart_passes_its_signal_and_timeout_on(sandbar):
+    script = f"trap 'echo USR1' USR1; trap 'echo TERM' TERM; echo up; {FOREVER}"
+    name = sandbar("run", "-d", "base", "bash", "-c", script).stdout.strip()
+    wait_until(lambda: sandbar("logs", name).lines == ["up"])
+    sandbar("restart", "-s", "USR1", "-t", "1", name, timeout=8)  # the default is 10 s
+    wait_until(lambda: sandbar("logs", name).lines == ["up", "USR1", "up"])
+
+
 def test_a_created_sandbox_runs_its_command_at_each_start(anyone):
     name = anyone("create", "-i", "base", "sh", "-c", COUNT_RUNS + "; cat; exit 7").stdout.strip()
     assert anyone("ps", "-a", "--format", "{{.State}} {{.Status}}").lines == ["created Created"]
