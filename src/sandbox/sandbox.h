@@ -5,8 +5,9 @@
 
 enum { SANDBOX_STOP_TIMEOUT_MS = 10 * 1000 };
 #define SANDBOX_NO_CGROUP_TEXT                                                                     \
-    "it has no cgroup, as an ordinary user's sandbox without limits often has not; make it with "  \
-    "a limit such as --pids-limit 4096, or see 'sandbar doctor'"
+    "it has no cgroup with a freezer; an ordinary user's sandbox gets one from a limit such as "   \
+    "--pids-limit 4096, if the host delegates cgroups (with v1, the freezer too); see 'sandbar "   \
+    "doctor'"
 
 /* Returns a new connection to the supervisor. ENOENT if there is no such sandbox, ESRCH if it
  * is not running, and EBUSY if it is paused. Given a running sandbox's name, it reads no file. */

@@ -7,6 +7,7 @@
 #include "linux/process.h"
 #include "sandbox/guests.h"
 #include "sandbox/sandbox.h"
+#include "snapshot/source.h"
 
 enum { TRIES = 8, WAIT_MS = 10 * 1000 };
 
@@ -29,14 +30,25 @@ static bool has_its_image(const struct sandbox *sandbox) {
             digest_equal(&held, &configured));
 }
 
+/* Stopping is advised only where it loses none of the files that were asked for. */
+static int refuse_unfrozen(const struct sandbox *sandbox, struct error *err) {
+    const char *loss = sandbox->config.auto_remove ? "remove it (--rm)" : NULL;
+    FOR_EACH(mount, sandbox->config.mounts)
+        if (!loss && source_includes(&sandbox->config, mount))
+            loss = "empty its tmpfs in /" WORKSPACE_NAME;
+    AUTO_FREE char *advice =
+        loss ? xformat("Stopping this one would %s, so save its files with 'sandbar cp'", loss)
+             : xformat("For this one, run 'sandbar stop %s' first", sandbox->name);
+    return error_set(err, ENOTSUP,
+                     "it runs and cannot be frozen, so its files could change meanwhile: %s. %s",
+                     SANDBOX_NO_CGROUP_TEXT, advice);
+}
+
 static int freeze(struct sandbox *sandbox, struct stillness *stillness, struct error *err) {
     AUTO_FD int monitor = process_pidfd(sandbox->state.monitor_pid);
     stillness->freeze = sandbox_freeze(sandbox, &stillness->root, err);
     if (stillness->freeze == -ENOTSUP)
-        return error_set(err, ENOTSUP,
-                         "it runs and cannot be frozen, so its files could change meanwhile: %s. "
-                         "For this one, run 'sandbar stop %s' first",
-                         SANDBOX_NO_CGROUP_TEXT, sandbox->name);
+        return refuse_unfrozen(sandbox, err);
     if (stillness->freeze != -ESRCH)
         return MIN(stillness->freeze, 0);
     if (monitor >= 0) /* it is stopping */

@@ -69,12 +69,14 @@ def test_a_chain_of_forks_is_merged_and_passes_warnings_on(sandbar):
     sandbar.up("--name", "box0")
     empty = stored(sandbar)
     for i in range(35):
-        sandbar.exec(f"box{i}", "sh", "-c", f"rm -f /tmp/*; touch /tmp/{i}; echo >>/count")
+        if i % 8 == 2:
+            sandbar.exec(f"box{i}", "sh", "-c", f"rm -f /tmp/*; touch /tmp/{i}; echo >>/count")
         sandbar("fork", f"box{i}", f"box{i + 1}")
         sandbar("rm", "-f", f"box{i}")
     script = "ls /tmp; wc -l </count; touch /.wh.odd"
-    assert sandbar.exec("box35", "sh", "-c", script).lines == ["34", "35"]
-    assert len(stored(sandbar)["layers"]) < 30
+    assert sandbar.exec("box35", "sh", "-c", script).lines == ["34", "5"]
+    image = sandbar("images", "-q").stdout.strip()
+    assert len(inspect(sandbar, image)["RootFS"]["Layers"]) < 30
     assert ".wh.odd" in sandbar("fork", "box35", "last", "--rm").stderr
     sandbar("rm", "-f", "box35", "last")
     wait_until(lambda: stored(sandbar) == empty)

@@ -159,7 +159,9 @@ def test_without_root_or_a_cgroup_only_a_stopped_one_will_do(user):
     name = sandbar.up("--tmpfs", "/workspace")
     sh(sandbar, name, CHANGES + "mv etc/moved etc/passwd")
     assert "A /workspace/w" in sandbar("diff", name).lines
-    sandbar("snapshot", name, "s", check=False).assert_error("sandbar stop", status=125)
+    sandbar("snapshot", name, "s", check=False).assert_error("empty its tmpfs", status=125)
+    for flags, advice in (((), "sandbar stop"), (("--rm",), "would remove it")):
+        sandbar("snapshot", sandbar.up(*flags), "s", check=False).assert_error(advice)
     sandbar("stop", name)
     sandbar("snapshot", name, "s")
     assert sandbar("diff", name, "s").stdout == ""
