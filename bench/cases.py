@@ -12,6 +12,7 @@ from typing import Any, Callable
 import image_cases
 import snapshot_cases
 from plugin_cases import start_with_plugins
+from postgres_cases import first_query
 from stage import IMAGE, Config, Stage
 from timing import Command, Failure, Work
 
@@ -144,6 +145,7 @@ CASES = [
     Case("runtime-exec", "crun exec", runtime_exec, rounds=200),
     Case("sandbox-run", "docker run", sandbox_run, rounds=40, target=0.1),
     Case("plugins-start", "no plugins", start_with_plugins, rounds=200, target=1.2),
+    Case("first-query", "the host", first_query, rounds=20, target=1.2),
     Case("sandbox-exec", "docker exec", sandbox_exec, rounds=100, target=0.1),
     Case("connection-exec", "exec_run", over_a_connection({"type": "exec", "arguments": ["true"]}),
          rounds=200, target=1 / 25),
