@@ -76,6 +76,9 @@ static void set_missing_traps(const struct shell *shell, struct buffer *out) {
     for (size_t i = 0; i < COUNT_OF(traps); i++)
         if (!lists_trap(shell, traps[i].name))
             set_trap(out, traps[i].action, traps[i].name);
+    /* Leaving from this trap while it waits for a child costs bash its handler for the signal. */
+    if (shell->last_status != 0 && lists_trap(shell, "130;; esac; } 2>/dev/null' SIGINT"))
+        set_trap(out, LEAVE("130"), "INT");
     if (!lists_trap(shell, "EXIT"))
         set_exit_trap(shell, out);
     _Static_assert(SHELL_LEAVE_SIGNAL == 62, "it is named here");

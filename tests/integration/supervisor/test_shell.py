@@ -295,3 +295,10 @@ def test_a_shell_does_not_hold_up_stop(sh):
     began = time.monotonic()
     sh.sandbar("stop", "-t", "25", sh.name)
     assert time.monotonic() - began < 20
+
+
+def test_ctrl_c_keeps_working_after_it_has_ended_a_program(sh):
+    for script in ("sleep 100", "while :; do :; done", "sleep 100", "read -r a"):
+        process = sh.start(script, "-it")
+        process.write("\3")
+        assert process.wait() == 130, script
