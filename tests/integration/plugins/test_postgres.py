@@ -113,3 +113,29 @@ def test_a_version_and_the_images_own_psql(postgres, images, scratch):
     (root / "bin/psql").chmod(0o755)
     server = postgres(image=root, plugin="postgres@16")
     assert server.query("show server_version").startswith("own\n16.")
+
+
+def test_without_root_on_the_host(user, plugin_store):
+    user.sandbar.env["SANDBAR_PLUGIN_STORE"] = plugin_store
+    result = user.sandbar.run("psql", "-Atc", "select 1", flags=["--with", "postgres"])
+    assert result.stdout == "1\n"
+
+
+def test_root_with_a_single_id_is_told_what_it_needs(user, plugin_store):
+    user.sandbar.env["SANDBAR_PLUGIN_STORE"] = plugin_store
+    user.set_subordinate_ids("")
+    user.sandbar.run("true", flags=["--with", "postgres"], check=False
+                     ).assert_error("refuses to run as root", "subordinate ids")
+
+
+def test_a_volume_keeps_the_cluster(with_plugins, scratch):
+    def query(statement, **options):
+        return with_plugins.run("psql", "-Atc", statement, **options,
+                                flags=["--with", "postgres", "-v", f"{scratch}/data:{CLUSTER}"])
+    (scratch / "data").mkdir()
+    (scratch / "data/notes").touch()
+    query("select", check=False).assert_error("is not a cluster")
+    (scratch / "data/notes").rename(scratch / "data/.unfinished")
+    (scratch / "data/PG_VERSION").touch()
+    query("create table t as select 1 as n")
+    assert query("table t").stdout == "1\n"
