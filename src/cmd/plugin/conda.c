@@ -24,11 +24,26 @@ static int find_manager(char found[PATH_MAX], struct error *err) {
                      "it in /usr/local/bin");
 }
 
-static const char *for_platform(const char *package, struct arena *arena) {
-    const char *hit = strstr(package, PLATFORM_PLACEHOLDER);
-    return hit ? arena_format(arena, "%.*s" CONDA_PLATFORM "%s", (int)(hit - package), package,
-                              hit + strlen(PLATFORM_PLACEHOLDER))
-               : package;
+static const char *replace(const char *text, const char *placeholder, const char *value,
+                           struct arena *arena) {
+    const char *hit = strstr(text, placeholder);
+    return hit ? arena_format(arena, "%.*s%s%s", (int)(hit - text), text, value,
+                              hit + strlen(placeholder))
+               : text;
+}
+
+/* "{python}" is the version of the package python in the needed plugin of that name. */
+static const char *fill_in(const struct build *build, const char *package) {
+    struct arena *arena = build->arena;
+    FOR_EACH(need, *build->needs) {
+        const char *name = need->manifest.name;
+        const char *exact =
+            string_map_get(&need->manifest.packages, arena_format(arena, "conda:%s", name));
+        if (exact)
+            package = replace(package, arena_format(arena, "{%s}", name),
+                              arena_copy(arena, exact, strcspn(exact, "=")), arena);
+    }
+    return replace(package, PLATFORM_PLACEHOLDER, CONDA_PLATFORM, arena);
 }
 
 static const struct json *list_in(const struct json *record, const char *key) {
@@ -127,7 +142,7 @@ int conda_fetch(struct build *build, struct error *err) {
     if (!isatty(STDERR_FILENO))
         *LIST_ADD(build->arena, argv) = "--quiet";
     FOR_EACH(package, packages) {
-        const char *spec = for_platform(*package, build->arena);
+        const char *spec = fill_in(build, *package);
         progress(build->recipe, "fetching %s from conda-forge", spec);
         *LIST_ADD(build->arena, argv) = spec;
     }
