@@ -11,6 +11,7 @@ from typing import Any, Callable
 
 import image_cases
 import snapshot_cases
+from first_cell import first_cell
 from plugin_cases import start_with_plugins
 from postgres_cases import first_query
 from stage import IMAGE, Config, Stage
@@ -159,6 +160,7 @@ CASES = [
          target=1.2),
     Case("snapshot", "docker commit", snapshot_cases.snapshot, rounds=snapshot_cases.ROUNDS,
          target=0.33),
+    Case("first-cell", "the host", first_cell, rounds=20, target=1.2),
     tenfold("mounts", add_mounts, 5000),
     tenfold("masks", add_masks, 5000),
     tenfold("variables", add_variables, 50000),
