@@ -11,6 +11,7 @@ from typing import Any, Callable
 
 import image_cases
 import snapshot_cases
+from browser_cases import first_page
 from first_cell import first_cell
 from plugin_cases import start_with_plugins
 from postgres_cases import first_query
@@ -147,6 +148,7 @@ CASES = [
     Case("sandbox-run", "docker run", sandbox_run, rounds=40, target=0.1),
     Case("plugins-start", "no plugins", start_with_plugins, rounds=200, target=1.2),
     Case("first-query", "the host", first_query, rounds=20, target=1.2),
+    Case("first-page", "the host", first_page, rounds=20, target=1.2),
     Case("sandbox-exec", "docker exec", sandbox_exec, rounds=100, target=0.1),
     Case("connection-exec", "exec_run", over_a_connection({"type": "exec", "arguments": ["true"]}),
          rounds=200, target=1 / 25),

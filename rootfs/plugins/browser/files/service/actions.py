@@ -187,5 +187,7 @@ FUNCTIONS: list[Callable[..., None]] = [
     clear, press, keyboard_press, keyboard_type, select_option, upload_file, new_tab, tab_focus,
     tab_close, noop,
 ]
-ACTIONS = {**{function.__name__: function for function in FUNCTIONS},
-           "back": go_back, "forward": go_forward, "select": select_option}
+ACTIONS: dict[str, Callable[..., None]] = {
+    **{function.__name__: function for function in FUNCTIONS},
+    "back": go_back, "forward": go_forward, "select": select_option,
+}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import deque
 
 from chromium import Chromium
@@ -48,7 +49,10 @@ class Browser:
         self.popup_url = ""
         target = self.devtools.call("Target.createTarget", url="about:blank")["targetId"]
         self.devtools.wait(lambda: any(tab.target == target for tab in self.tabs))
-        return next(tab for tab in self.tabs if tab.target == target)
+        tab = next(tab for tab in self.tabs if tab.target == target)
+        # A navigation that began before the page has turned its events on would go unreported.
+        tab.responds(math.inf)
+        return tab
 
     def close_tab(self, tab: Tab) -> None:
         self.devtools.tell("Target.closeTarget", targetId=tab.target)
@@ -59,10 +63,8 @@ class Browser:
         tab = self.tab
         if tab.page.navigating:
             tab.stop_loading()
-        if tab.scripts_off:
-            tab.scripts_off = False
-            tab.tell("Emulation.setScriptExecutionDisabled", value=False)
-        if tab.page.crashed or tab.responds(min(2, self.devtools.remaining() / 3)):
+        patience = min(3, self.devtools.remaining() / 3)
+        if not tab.scripts_off and (tab.page.crashed or tab.responds(patience)):
             tab.page.crashed = False
             return tab
         place, url = self.tabs.index(tab), tab.page.url

@@ -13,7 +13,6 @@ FLAGS = [
     f"--window-size={WIDTH},{HEIGHT}",
     "--mute-audio",
     "--disable-smooth-scrolling",
-    "--log-level=3",
     # A tab's frames share its process, so one session and one set of coordinates serve them all.
     "--disable-site-isolation-trials",
     # A page from that cache would come back with no response and no load event.

@@ -30,6 +30,7 @@ class PageState:
         self.status = 0
         self.ids = ElementIds()
         self.navigating = False  # the next document has not arrived
+        self.responded = False  # its server has answered
         self.loading = False
         self.parsed = True
         self.crashed = False
@@ -40,6 +41,7 @@ class PageState:
 
     def expect_navigation(self) -> None:
         self.navigating = self.loading = True
+        self.responded = False
 
     def handle(self, method: str, event: Json) -> None:
         main = event.get("frameId") == self.frame
@@ -74,6 +76,7 @@ class PageState:
                 self.expect_navigation()
         elif method == "Network.responseReceived" and main and event["type"] == "Document":
             self.document_request, self.next_status = request, event["response"]["status"]
+            self.responded = True
         elif method in ("Network.loadingFinished", "Network.loadingFailed"):
             self.requests.discard(request)
             error = event.get("errorText")
@@ -84,5 +87,5 @@ class PageState:
         self.url = frame.get("unreachableUrl") or frame["url"] + frame.get("urlFragment", "")
         self.status = self.next_status if frame["loaderId"] == self.document_request else 0
         self.ids = ElementIds()
-        self.navigating = self.parsed = False
+        self.navigating = self.responded = self.parsed = False
         self.requests.clear()

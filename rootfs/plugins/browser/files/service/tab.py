@@ -45,6 +45,12 @@ class Tab:
     def _wait(self, done: Callable[[], object], seconds: float) -> bool:
         return self.devtools.wait(lambda: done() or self.closed or self.page.crashed, seconds)
 
+    def _free_navigation(self) -> None:
+        """Once the server has answered, only a script of the old page holds the new one back."""
+        page = self.page
+        if page.responded and not self._wait(lambda: not page.navigating, 2):
+            self.tell("Runtime.terminateExecution")
+
     def result(self, number: int) -> Json:
         """A script that keeps the answer back is stopped; the second time, all scripts are."""
         stops = 0
@@ -52,13 +58,14 @@ class Tab:
         while not self._wait(lambda: self.devtools.answered(number), patience):
             # Chromium holds commands back until the next document arrives.
             if self.page.navigating:
+                self._free_navigation()
                 continue
             if stops:
                 self.scripts_off = True
                 self.tell("Emulation.setScriptExecutionDisabled", value=True)
             self.tell("Runtime.terminateExecution")
             self.note("The page was not responding, so its script was stopped.")
-            stops, patience = stops + 1, 1
+            stops, patience = stops + 1, max(patience / 2, 0.5)
         if not self.devtools.answered(number):
             raise Failure("the tab was closed" if self.closed else "the page crashed")
         return self.devtools.result(number)
@@ -95,7 +102,8 @@ class Tab:
         page = self.page
         while page.loading and not self.closed:
             if page.navigating:
-                self._wait(lambda: not page.navigating, SCRIPT_SECONDS)
+                if not self._wait(lambda: not page.navigating, 1):
+                    self._free_navigation()
             elif not page.parsed:
                 if not self._wait(lambda: page.parsed, 0.25):
                     self.call("Page.getFrameTree")  # finds a script that holds the parser up
