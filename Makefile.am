@@ -63,6 +63,7 @@ include src/cmd/runtime/local.am
 include src/cmd/sandbar/local.am
 include src/cmd/supervisor/local.am
 include src/cmd/env/local.am
+include src/cmd/call/local.am
 include src/cmd/systemd/local.am
 include rootfs/local.am
 include tests/local.am

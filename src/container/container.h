@@ -90,6 +90,7 @@ struct exec_options {
     struct oci_process *spec;
     struct process_options process;
     const char *cgroup; /* a child cgroup to run in, or NULL */
+    const int *streams; /* its descriptors 0, 1 and 2, each above 2; NULL for the caller's */
     bool ignore_paused;
 };
 /* Starts one more process in the container. */

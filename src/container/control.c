@@ -5,6 +5,7 @@
 #include "container/channel.h"
 #include "container/gate.h"
 #include "container/hooks.h"
+#include "container/plugin_services.h"
 #include "linux/process.h"
 
 #include <signal.h>
@@ -56,6 +57,11 @@ int container_start(struct container *container, struct error *err) {
     if ((container->record.has_late_hooks && store_load_spec(container, err) < 0) ||
         lock_in_status(container, STATUS_BIT(CONTAINER_CREATED), "start", err) < 0)
         return -err->code;
+    /* Under the lock, so that a second start makes no second set of services. */
+    if (plugin_services_start(container, err) < 0) {
+        store_unlock(container);
+        return give_up_start(container, err);
+    }
     AUTO_FD int report = gate_release(container->dir, err);
     store_unlock(container);
     if (report < 0)

@@ -8,6 +8,8 @@
 #include "container/init.h"
 #include "container/namespace_setup.h"
 #include "container/notify.h"
+#include "container/plugin_services.h"
+#include "container/plugins.h"
 #include "container/teardown.h"
 #include "mount/rootfs.h"
 
@@ -103,7 +105,7 @@ static int build(struct launch *launch, struct error *err) {
         namespace_setup_check(options->spec, &launch->namespaces, err) < 0 ||
         net_devices_check(options->spec, &launch->namespaces, err) < 0 ||
         launch_prepare(launch, err) < 0 || offer_notify(launch, err) < 0 ||
-        make_anchor(launch, err) < 0)
+        container_plugins_prepare(launch, err) < 0 || make_anchor(launch, err) < 0)
         return -err->code;
     if (record_plan(options, container, err) < 0) {
         cgroup_free(memory_give(&container->cgroup)); /* only planned */
@@ -119,13 +121,15 @@ static int build(struct launch *launch, struct error *err) {
     /* From here on, hooks and the program may well call the runtime. */
     launch->hooks_began = true;
     store_unlock(container);
-    if (launch_release(launch, err) < 0)
+    if ((options->start && (launch->services = plugin_services_start(container, err)) < 0) ||
+        launch_release(launch, err) < 0)
         return -err->code;
     return options->start ? hooks_run(container, HOOK_POSTSTART, launch->child.pid, -1, err) : 0;
 }
 
 static void roll_back(struct launch *launch, struct error *err) {
     struct error later;
+    plugin_services_abandon(launch->services);
     launch_abandon(launch, err);
     net_devices_give_back(launch->container->spec, &launch->net_devices);
     launch_close(launch); /* it may be descriptors that ran out */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "container/attributes.h"
 #include "container/launch.h"
+#include "container/plugins.h"
 
 static int exec_steps(struct launch *launch, struct error *err) {
     if (launch->process->terminal) {
@@ -59,11 +60,13 @@ int container_exec(struct container *container, const struct exec_options *optio
     if (store_load_spec(container, err) < 0)
         return -err->code;
     inherit_confinement(options->spec, container->spec->process);
+    container_plugins_extend(container, options->spec);
     const char *initial_cpus = options->spec->exec_cpu_affinity.initial;
     if (!text_is_empty(initial_cpus) && attributes_set_affinity(initial_cpus, err) < 0)
         return error_wrap(err, "process.execCPUAffinity.initial");
 
     struct launch launch = launch_new(container, options->spec, &options->process);
+    launch.streams = options->streams;
     bool failed = find_the_way_in(&launch, options, err) < 0 || launch_prepare(&launch, err) < 0 ||
                   launch_spawn(&launch, exec_steps, err) < 0 || launch_attend(&launch, err) < 0 ||
                   launch_release(&launch, err) < 0;

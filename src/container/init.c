@@ -6,6 +6,7 @@
 #include "container/id_maps.h"
 #include "container/labels.h"
 #include "container/namespace_setup.h"
+#include "container/plugin_supplies.h"
 #include "mount/rootfs.h"
 
 #include <linux/sched.h>
@@ -55,7 +56,9 @@ static int complete_namespaces(struct launch *launch, struct error *err) {
 }
 
 static int request_source(size_t index, void *context, struct error *err) {
-    const struct launch *launch = context;
+    struct launch *launch = context;
+    if (launch->prefix.tree >= 0 && index == launch->prefix.index)
+        return fd_give(&launch->prefix.tree);
     int fd = -1;
     return channel_ask(launch->channel, MESSAGE_OPEN_SOURCE, (uint32_t)index, &fd, err) ?: fd;
 }
@@ -95,6 +98,8 @@ static int build_root(struct launch *launch, struct error *err) {
         .cgroups = cgroups,
         .cgroup_count = cgroup_places(container->cgroup, places),
         .request_source = request_source,
+        .prepared =
+            launch->prefix.tree >= 0 ? &container->spec->mounts.items[launch->prefix.index] : NULL,
         .mount_root = embedding && embedding->mount_root ? mount_embedded_root : NULL,
         .context = launch,
     };
@@ -113,7 +118,8 @@ static int build_root(struct launch *launch, struct error *err) {
         if (slave < 0 || rootfs_bind_console(rootfs, slave, err) < 0)
             return -err->code;
     }
-    if (namespace_setup_sysctls(container->spec, launch->proc, err) < 0)
+    if (namespace_setup_sysctls(container->spec, launch->proc, err) < 0 ||
+        plugin_supplies_add(launch->container, launch->process, err) < 0)
         return -err->code;
     return rootfs_seal(rootfs, err);
 }

@@ -20,6 +20,7 @@ struct launch launch_new(struct container *container, struct oci_process *proces
         .namespaces = { .root = -1 },
         .cgroup = { .clone_fd = -1 },
         .gate = { -1, -1 },
+        .prefix = { .tree = -1 },
         .channel = -1,
         .child = { .pidfd = -1, .terminal = -1, .notify = -1 },
         .net_devices = { .namespace = -1 },
@@ -87,6 +88,7 @@ void launch_close(struct launch *launch) {
     namespaces_close(&launch->namespaces);
     cgroup_entry_close(&launch->cgroup);
     gate_close(&launch->gate);
+    drop_fd(&launch->prefix.tree);
     drop_fd(&launch->channel);
     drop_fd(&launch->child.pidfd);
     drop_fd(&launch->child.terminal);

@@ -21,12 +21,18 @@ struct launch {
     struct seccomp_filter filter;
     const char *anchor; /* see struct rootfs_plan */
     struct gate gate;   /* closed if the process is to go straight on */
+    const int *streams; /* see struct exec_options */
+    struct {
+        int tree;     /* the plugins' overlay, detached; or -1 */
+        size_t index; /* of its mount in the spec */
+    } prefix;
     bool in_user_namespace, owner_is_unprivileged;
 
     int channel; /* each side's own end */
 
     /* The runtime's. */
     struct child child;
+    pid_t services; /* their supervisor, if this create has started one */
     int console, pidfd_receiver;
     struct net_devices net_devices;
     uint64_t earlier_oom_kills;

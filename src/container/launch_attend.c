@@ -101,7 +101,8 @@ static void keep_line_ends(int master) {
 
 static int announce(struct launch *launch, struct error *err) {
     const struct child *child = &launch->child;
-    if (!launch->process->terminal && !(launch->create && launch->create->embedding))
+    if (!launch->process->terminal && !launch->streams &&
+        !(launch->create && launch->create->embedding))
         stdio_give_to(child->pid, launch->process->user.uid, &launch->namespaces);
     if (launch->console < 0 && child->terminal >= 0 && !isatty(STDOUT_FILENO))
         keep_line_ends(child->terminal);

@@ -230,12 +230,14 @@ int launch_finish(struct launch *launch, struct error *err) {
     struct finish finish = { .launch = launch };
     finish.embedding = launch->create ? launch->create->embedding : NULL;
     finish.program_fd = finish.embedding ? finish.embedding->program : -1;
-    /* The filter comes last, unless it needs a capability or the runtime's help, or a hook will
-     * run the image's code before then. */
-    bool has_hooks = launch->create && launch->container->spec->hooks[HOOK_START_CONTAINER].count;
+    /* The filter comes last, unless it needs a capability or the runtime's help, or a hook or a
+     * service will run the image's code before then. */
+    const struct container *container = launch->container;
+    bool has_company = launch->create && (container->spec->hooks[HOOK_START_CONTAINER].count ||
+                                          container->record.plugins.has_services);
     bool filtered = launch->filter.program.len > 0;
     finish.filter_early =
-        filtered && (!process->no_new_privileges || launch->filter.notifies || has_hooks);
+        filtered && (!process->no_new_privileges || launch->filter.notifies || has_company);
 
     if (attributes_want_scheduling(process) &&
         channel_ask(launch->channel, MESSAGE_SCHEDULE, 0, NULL, err) < 0)

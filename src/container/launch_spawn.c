@@ -73,6 +73,13 @@ static int join_cgroup(struct launch *launch, enum joining joining, struct error
     return 0;
 }
 
+static int take_streams(const struct launch *launch, struct error *err) {
+    for (int fd = 0; launch->streams && fd <= STDERR_FILENO; fd++)
+        if (dup2(launch->streams[fd], fd) < 0)
+            return error_errno(err, "arrange descriptors");
+    return 0;
+}
+
 static int enter(struct launch *launch, struct error *err) {
     const struct oci_process *process = launch->process;
     if ((launch->create || launch->in_user_namespace || process->oom_score_adj.set ||
@@ -115,8 +122,8 @@ static _Noreturn void run_process(struct launch *launch, launch_steps *steps, en
                                   int pid_pipe) {
     struct error err = { 0 };
     bool late = joining == JOINS_AFTER_SECOND_CLONE;
-    if ((late || join_cgroup(launch, joining, &err) == 0) && enter(launch, &err) == 0 &&
-        (pid_pipe < 0 || clone_again(launch, pid_pipe, &err) == 0) &&
+    if (take_streams(launch, &err) == 0 && (late || join_cgroup(launch, joining, &err) == 0) &&
+        enter(launch, &err) == 0 && (pid_pipe < 0 || clone_again(launch, pid_pipe, &err) == 0) &&
         (!late || join_cgroup(launch, joining, &err) == 0)) {
         setsid();
         steps(launch, &err);

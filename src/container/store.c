@@ -175,6 +175,12 @@ int store_write_record(struct container *container, struct error *err) {
     json_put_exact(&writer, "resctrlGroup", record->resctrl.group);
     json_put_exact(&writer, "resctrlMonitor", record->resctrl.monitor);
     json_put_bool(&writer, "ownsResctrlGroup", record->resctrl.owns_group);
+    if (record->plugins.store) {
+        json_put_exact(&writer, "pluginStore", record->plugins.store);
+        json_put_strings(&writer, "pluginBuilds", record->plugins.builds);
+        json_put_exact_strings(&writer, "pluginVariables", record->plugins.variables);
+        json_put_bool(&writer, "hasServices", record->plugins.has_services);
+    }
     json_put_map(&writer, "annotations", record->annotations);
     cgroup_save(container->cgroup, &writer, "cgroup");
     json_end_object(&writer);
@@ -199,6 +205,10 @@ static const struct json_field record_fields[] = {
     FIELD("resctrlGroup", json_string, resctrl.group),
     FIELD("resctrlMonitor", json_string, resctrl.monitor),
     FIELD("ownsResctrlGroup", json_bool, resctrl.owns_group),
+    FIELD("pluginStore", json_string, plugins.store),
+    FIELD("pluginBuilds", json_strings, plugins.builds),
+    FIELD("pluginVariables", json_strings, plugins.variables),
+    FIELD("hasServices", json_bool, plugins.has_services),
     FIELD("annotations", json_map, annotations),
     { 0 },
 };

@@ -7,6 +7,14 @@
 #define STORE_CONFIG "config.json"
 #define STORE_CACHE ".cache" /* in the root folder, where no id starts with a dot */
 
+/* Zeroed for a container without plugins. */
+struct plugins_record {
+    const char *store;
+    struct strings builds, variables;
+    struct strings names; /* only during create */
+    bool has_services;
+};
+
 /* What create knows before it changes anything. Written once. */
 struct container_record {
     const char *oci_version, *bundle, *rootfs;
@@ -14,6 +22,7 @@ struct container_record {
     uint32_t owner;
     struct string_map annotations;
     struct resctrl_plan resctrl;
+    struct plugins_record plugins;
     bool has_process, has_late_hooks, has_own_pid_namespace, keeps_keyring;
 };
 

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "base/scope.h"
 #include "container/hooks.h"
+#include "container/plugins.h"
 #include "linux/process.h"
 
 #include <signal.h>
@@ -43,6 +44,7 @@ int teardown(struct container *container, bool with_hooks, struct error *err) {
     if (end_processes(container, err) < 0 || resctrl_remove(&container->record.resctrl, err) < 0 ||
         store_remove(container, err) < 0)
         return -err->code;
+    container_plugins_release(container);
     store_unlock(container);
     return with_hooks ? hooks_run(container, HOOK_POSTSTOP, 0, -1, &ignored) : 0;
 }

@@ -49,6 +49,8 @@ int bind_open_source(struct rootfs *rootfs, size_t index, const struct mount_opt
                      bool *has_host_peers, struct error *err) {
     const struct rootfs_plan *plan = rootfs->plan;
     *has_host_peers = false;
+    if (plan->prepared == &plan->spec->mounts.items[index])
+        return plan->request_source(index, plan->context, err);
     /* Every mount here is a slave by now. Only the runtime's process still has the peers. */
     if (!(options->features & MOUNT_IDMAP) && !bind_wants_host_peers(plan->spec, options)) {
         int tree = clone_source(plan->bundle, options, err);

@@ -27,6 +27,7 @@ struct rootfs_plan {
     /* Asks the runtime's process for rootfs_open_source() of spec->mounts.items[index]. For
      * id-mapped mounts, and for sources that the container's user namespace may not open. */
     int (*request_source)(size_t index, void *context, struct error *err);
+    const struct oci_mount *prepared; /* a bind whose source only request_source has, or NULL */
     /* If set, mounts the root at `path`, once no mount can propagate to the host. */
     int (*mount_root)(void *context, struct error *err);
     void *context;

@@ -24,3 +24,14 @@ int plugin_check_pair(const struct plugin_manifest *first, const struct plugin_m
                                  first->name, second->name, one->name);
     return 0;
 }
+
+int plugin_check_set(const struct plugin_set *set, struct error *err) {
+    FOR_EACH(build, *set) {
+        if (plugin_check_variables(&build->manifest, err) < 0)
+            return -err->code;
+        for (const struct plugin_build *earlier = set->items; earlier < build; earlier++)
+            if (plugin_check_pair(&earlier->manifest, &build->manifest, err) < 0)
+                return -err->code;
+    }
+    return 0;
+}

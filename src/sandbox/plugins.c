@@ -23,14 +23,7 @@ int sandbox_plugins_choose(const struct home *home, const struct sandbox_config 
     AUTO_FREE char *store = plugin_store_path(home->path);
     if (plugin_set_resolve(store, config->plugins.requests, PLUGIN_INSTALL_MISSING, set, err) < 0)
         return -err->code;
-    FOR_EACH(build, *set) {
-        if (plugin_check_variables(&build->manifest, err) < 0)
-            return -err->code;
-        for (const struct plugin_build *earlier = set->items; earlier < build; earlier++)
-            if (plugin_check_pair(&earlier->manifest, &build->manifest, err) < 0)
-                return -err->code;
-    }
-    return 0;
+    return plugin_check_set(set, err);
 }
 
 int sandbox_plugins_hold(struct sandbox *sandbox, const struct plugin_set *set, struct error *err) {

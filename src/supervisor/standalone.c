@@ -21,7 +21,17 @@ static void on_started(void *context, const struct error *failure) {
     supervisor->stopping = true;
 }
 
-int standalone_start(struct supervisor *supervisor, struct error *err) {
+static void on_companion_end(void *context, uint32_t events) {
+    (void)events;
+    struct supervisor *supervisor = context;
+    loop_watch(&supervisor->loop, &supervisor->companion, 0);
+    supervisor_end_main(supervisor, 0);
+}
+
+int standalone_start(struct supervisor *supervisor, bool beside, struct error *err) {
+    supervisor->companion = (struct watch){ STDIN_FILENO, on_companion_end, .context = supervisor };
+    if (beside && loop_watch(&supervisor->loop, &supervisor->companion, EPOLLIN) < 0)
+        return error_errno(err, "watch the container's process");
     for (char **entry = environ; *entry; entry++)
         if (**entry != '=' && strchr(*entry, '='))
             *LIST_ADD(&supervisor->defaults_arena, supervisor->defaults.environment) = *entry;

@@ -5,5 +5,6 @@
 #include "supervisor/supervisor.h"
 
 /* Once all are ready, writes a line to stdout and closes that and stderr. A failure is explained on
- * stderr, and the supervisor then exits with 125. */
-int standalone_start(struct supervisor *supervisor, struct error *err);
+ * stderr, and the supervisor then exits with 125. With `beside`, stdin is a pidfd, and the services
+ * end with that process. */
+int standalone_start(struct supervisor *supervisor, bool beside, struct error *err);

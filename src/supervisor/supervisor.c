@@ -210,7 +210,7 @@ int supervisor_run(struct supervisor_options options, struct error *err) {
     supervisor.standalone = options.standalone;
     if (!options.standalone)
         supervisor.owner = connection_open(&supervisor, options.owner_input, options.owner_output);
-    else if (standalone_start(&supervisor, err) < 0)
+    else if (standalone_start(&supervisor, options.beside, err) < 0)
         return -err->code;
     for (settle_connections(&supervisor); !is_finished(&supervisor);
          settle_connections(&supervisor))

@@ -14,11 +14,12 @@ struct supervisor_options {
     int listener;                  /* or -1 */
     bool one_client;               /* it also ends when a client goes */
     bool standalone;               /* it has no descriptors: see standalone.h */
+    bool beside;                   /* it ends with the process whose pidfd is its stdin */
 };
 
 struct supervisor {
     struct loop loop;
-    struct watch signals, listener;
+    struct watch signals, listener, companion;
     struct timer accept_again;
     int root, null;           /* "/" and /dev/null */
     struct rlimit file_limit; /* the one for jobs; the supervisor's own is raised */

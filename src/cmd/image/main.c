@@ -20,6 +20,7 @@ static const struct verb {
     { "load", helper_load },
     { "snapshot", helper_snapshot },
     { SNAPSHOT_PIPED_VERB, helper_snapshot_piped },
+    { "plugin-layer", helper_plugin_layer },
     { "store-base", helper_store_base },
     { "tar-to-stream", helper_tar_to_stream },
 };

@@ -1,48 +1,19 @@
-#include "base/clock.h"
-#include "base/fd.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "client/jobs.h"
-#include "client/plugins.h"
+#include "cmd/action.h"
 #include "cmd/sandbar/job_flags.h"
 #include "cmd/sandbar/job_target.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
-#include "cmd/table.h"
 #include "image/home.h"
 #include "plugin/providers.h"
 #include "plugin/store.h"
 
 static int list_plugins(const char *name, struct arena *arena, struct error *err) {
     AUTO_JOB_TARGET struct job_target target = { 0 };
-    struct plugin_list plugins;
-    if (job_target_connect(name, &target, err) < 0 ||
-        client_list_plugins(&target.client, clock_now_ms() + JOBS_ANSWER_TIMEOUT_MS, arena,
-                            &plugins, err) < 0)
+    if (job_target_connect(name, &target, err) < 0)
         return -err->code;
-    AUTO_BUFFER struct buffer raw = { 0 };
-    struct json_writer writer = json_writer_open(&raw, JSON_INDENTED);
-    json_begin_array(&writer, NULL);
-    FOR_EACH(plugin, plugins) {
-        json_begin_object(&writer, NULL);
-        plugin_status_write(&writer, plugin);
-        json_end_object(&writer);
-    }
-    json_end_array(&writer);
-    json_writer_close(&writer);
-    return output_print(&raw, err);
-}
-
-static int parse_arguments(const char *operand, struct arena *arena, const struct json **out,
-                           struct error *err) {
-    AUTO_BUFFER struct buffer text = { 0 };
-    if (!text_equal(operand, "-"))
-        buffer_append_text(&text, operand);
-    else if (fd_read_to_end(STDIN_FILENO, ACTION_ARGUMENTS_MAX, &text) < 0)
-        return errno == EFBIG ? error_set(err, E2BIG, "they are over the limit of %d MiB",
-                                          ACTION_ARGUMENTS_MAX >> 20)
-                              : error_errno(err, "read standard input");
-    return json_parse(buffer_text(&text), text.size, arena, out, err);
+    return action_print_plugins(&target.client, arena, err);
 }
 
 static int name_provider(const char *action, struct arena *arena, struct error *err) {
@@ -57,20 +28,6 @@ static int name_provider(const char *action, struct arena *arena, struct error *
                      problem, plugin, plugin);
 }
 
-static int print_answer(const struct json *answer, struct error *err) {
-    AUTO_BUFFER struct buffer line = { 0 };
-    struct json_writer writer = json_writer_open(&line, JSON_COMPACT);
-    json_put_tree(&writer, NULL, answer);
-    json_writer_close(&writer);
-    buffer_append_text(&line, "\n");
-    if (output_print(&line, err) < 0)
-        return -err->code;
-    const struct json *timed_out = json_get(json_get(answer, "extras"), "timed_out");
-    if (timed_out && timed_out->type == JSON_BOOL && timed_out->boolean)
-        return EXIT_TIMED_OUT;
-    return json_get_string(answer, "error") ? EXIT_FAILURE : 0;
-}
-
 static int perform(const char *name, struct action_call *call, struct arena *arena,
                    struct error *err) {
     AUTO_JOB_TARGET struct job_target target = { 0 };
@@ -79,7 +36,7 @@ static int perform(const char *name, struct action_call *call, struct arena *are
     const struct json *answer = NULL;
     int status = client_call_action(&target.client, call, arena, &answer, err);
     if (status >= 0)
-        return print_answer(answer, err);
+        return action_print_answer(answer, err);
     if (status == -ECONNRESET)
         return error_set(err, ECONNRESET, "sandbox %s stopped before the action ended", name);
     if (call->remote_errno == ENOSYS)
@@ -121,7 +78,8 @@ int cmd_call(int argc, char **argv, struct error *err) {
     struct action_call call = { .action = operands.items[1] };
     if (job_flags_timeout(timeout, &call.timeout_ms, err) < 0)
         return -err->code;
-    if (operands.count == 3 && parse_arguments(operands.items[2], &arena, &call.arguments, err) < 0)
+    if (operands.count == 3 &&
+        action_parse_arguments(operands.items[2], &arena, &call.arguments, err) < 0)
         return error_wrap(err, "the action's arguments");
     return perform(operands.items[0], &call, &arena, err);
 }

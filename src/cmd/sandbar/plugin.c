@@ -4,6 +4,7 @@
 #include "cmd/options.h"
 #include "cmd/sandbar/verbs.h"
 #include "cmd/table.h"
+#include "image/helper.h"
 #include "image/home.h"
 #include "plugin/catalog.h"
 #include "plugin/tool.h"
@@ -88,11 +89,17 @@ static int cmd_plugin_remove(int argc, char **argv, struct error *err) {
     return plugin_catalog_remove(store, requests, force, err);
 }
 
+static int cmd_plugin_layer(int argc, char **argv, struct error *err) {
+    argv[0] = "plugin-layer";
+    return image_helper_exec(argc, argv, err);
+}
+
 static const struct {
     const char *name, *alias, *summary;
     int (*run)(int argc, char **argv, struct error *err);
 } verbs[] = {
     { "install", NULL, "build plugins on this host", cmd_plugin_install },
+    { "layer", NULL, "add plugins to an image, for hosts without sandbar", cmd_plugin_layer },
     { "list", "ls", "list the available and the installed plugins", cmd_plugin_list },
     { "remove", "rm", "remove installed plugins", cmd_plugin_remove },
 };

@@ -6,12 +6,13 @@
 #include <unistd.h>
 
 static const char usage[] =
-    "Usage: sandbar-supervisor [--stdio | --one-client | --services]\n"
+    "Usage: sandbar-supervisor [--stdio | --one-client | --services | --services-beside]\n"
     "Runs commands inside a sandbox. sandbar starts it; people need not.\n"
     "\n"
     "  --stdio        serve one connection on stdin and stdout, not descriptors 3 and 4\n"
     "  --one-client   exit when the first client has gone\n"
-    "  --services     only run the plugins' services; print a line once they are ready\n";
+    "  --services     only run the plugins' services; print a line once they are ready\n"
+    "  --services-beside  the same, until the process ends whose pidfd is stdin\n";
 
 int main(int argc, char **argv) {
     struct supervisor_options options = { SUPERVISOR_OWNER_FD, SUPERVISOR_OWNER_FD,
@@ -22,6 +23,8 @@ int main(int argc, char **argv) {
         options.one_client = true;
     } else if (argc == 2 && text_equal(argv[1], "--services")) {
         options = (struct supervisor_options){ -1, -1, -1, .standalone = true };
+    } else if (argc == 2 && text_equal(argv[1], "--services-beside")) {
+        options = (struct supervisor_options){ -1, -1, -1, .standalone = true, .beside = true };
     } else if (argc > 1) {
         bool asked = text_equal(argv[1], "--help");
         fputs(usage, asked ? stdout : stderr);
