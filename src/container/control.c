@@ -1,6 +1,7 @@
 /* What is done to a container between its creation and its end. */
 #include "container/container.h"
 
+#include "base/fd.h"
 #include "base/scope.h"
 #include "container/channel.h"
 #include "container/gate.h"
@@ -10,6 +11,7 @@
 
 #include <signal.h>
 
+enum { DEATH_WAIT_MS = 10000 };
 #define STATUS_BIT(status) (1U << (status))
 
 static int require_status(struct container *container, unsigned allowed, const char *action,
@@ -43,10 +45,13 @@ static int lock_in_status(struct container *container, unsigned allowed, const c
     return result;
 }
 
-/* Returns the failure that is in `err`. */
+/* Returns the failure that is in `err`. It waits for the process's end, because containerd will
+ * not delete a task that it takes to be alive, and Docker asks only once. */
 static int give_up_start(struct container *container, struct error *err) {
     struct error ignored;
-    container_kill(container, SIGKILL, false, &ignored);
+    AUTO_FD int pidfd = container_open_process(container, &ignored);
+    if (container_kill(container, SIGKILL, false, &ignored) == 0 && pidfd >= 0)
+        fd_wait(pidfd, POLLIN, clock_now_ms() + DEATH_WAIT_MS);
     return -err->code;
 }
 
