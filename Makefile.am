@@ -52,6 +52,7 @@ include src/container/local.am
 include src/sandbox/local.am
 include src/snapshot/local.am
 include src/doctor/local.am
+include src/setup/local.am
 include src/backend/local.am
 include src/session/local.am
 include src/cmd/local.am

@@ -56,6 +56,7 @@ static const struct verb {
     { "prune", "remove unused images", cmd_prune },
     { "image", "the commands for images, as Docker groups them", cmd_image },
     { "plugin", "install, list and remove plugins", cmd_plugin },
+    { "register", "add sandbar-runtime to Docker, Podman or containerd", cmd_register },
     { "doctor", "say what this host lacks, and how to fix it", cmd_doctor },
 };
 
