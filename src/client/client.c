@@ -57,6 +57,24 @@ int client_prepare_poll(struct client *client, struct pollfd fds[CLIENT_POLL_COU
     return 0;
 }
 
+int client_poll(struct client *client, struct pollfd *fds, size_t count, int64_t deadline,
+                struct error *err) {
+    const struct client_watcher *watcher = client->watcher;
+    if (!watcher) {
+        int ready = fd_poll(fds, count, deadline);
+        return ready < 0 ? error_errno(err, "wait for the supervisor") : ready;
+    }
+    struct pollfd all[WATCHER_POLL_COUNT + CLIENT_POLL_COUNT + 1] = { 0 };
+    memcpy(all + WATCHER_POLL_COUNT, fds, count * sizeof *fds);
+    int64_t wake = watcher->prepare(watcher->context, all);
+    bool early = wake != NO_DEADLINE && (deadline == NO_DEADLINE || wake < deadline);
+    int ready = fd_poll(all, WATCHER_POLL_COUNT + count, early ? wake : deadline);
+    if (ready < 0)
+        return error_errno(err, "wait for the supervisor");
+    memcpy(fds, all + WATCHER_POLL_COUNT, count * sizeof *fds);
+    return watcher->attend(watcher->context, all, err) < 0 ? -err->code : ready + early;
+}
+
 int client_receive(struct client *client, struct error *err) {
     if (link_receive(&client->link, err) == 0)
         return 0;
@@ -94,7 +112,7 @@ static int take_failure(const struct packet *packet, int *exit_code, struct erro
     return fail_with_hostile_text(err, EREMOTEIO, failure.message);
 }
 
-int client_next(struct client *client, struct packet *out, struct error *err) {
+static int next_packet(struct client *client, struct packet *out, struct error *err) {
     int taken = link_next(&client->link, out, err);
     if (taken < 0) {
         fail_with_hostile_text(err, EPROTO, err->text);
@@ -108,21 +126,32 @@ int client_next(struct client *client, struct packet *out, struct error *err) {
     return taken;
 }
 
+int client_next(struct client *client, struct packet *out, struct error *err) {
+    for (;;) {
+        int taken = next_packet(client, out, err);
+        if (taken <= 0 || !client->watcher)
+            return taken;
+        int kept = client->watcher->take(client->watcher->context, out, err);
+        if (kept <= 0)
+            return kept < 0 ? kept : 1;
+    }
+}
+
 int client_check_answer(const struct packet *packet, int *exit_code, struct error *err) {
     if (text_equal(packet->type, "error"))
         return take_failure(packet, exit_code, err);
     return text_equal(packet->type, "result");
 }
 
-static int wait_and_receive(struct client *client, int64_t deadline, struct error *err) {
+int client_wait(struct client *client, int64_t deadline, struct error *err) {
     struct pollfd fds[CLIENT_POLL_COUNT] = { 0 };
     if (client_prepare_poll(client, fds, err) < 0)
         return -err->code;
     /* A supervisor that keeps talking must not put the deadline off. */
     bool late = deadline != NO_DEADLINE && clock_now_ms() > deadline;
-    int ready = late ? 0 : fd_poll(fds, COUNT_OF(fds), deadline);
+    int ready = late ? 0 : client_poll(client, fds, COUNT_OF(fds), deadline, err);
     if (ready < 0)
-        return error_errno(err, "wait for the supervisor");
+        return ready;
     if (ready == 0)
         return error_set(err, ETIMEDOUT, "the supervisor did not answer in time");
     return fds[0].revents ? client_receive(client, err) : 0;
@@ -134,7 +163,7 @@ int client_await_channel(struct client *client, const struct flow *flow, int64_t
         int taken = client_next(client, out, err);
         if (taken > 0 && out->channel == flow->channel)
             return 0;
-        if (taken < 0 || (taken == 0 && wait_and_receive(client, deadline, err) < 0))
+        if (taken < 0 || (taken == 0 && client_wait(client, deadline, err) < 0))
             return -err->code;
     }
 }
@@ -145,9 +174,21 @@ int client_await_result(struct client *client, const struct flow *flow, int64_t 
     while (status == 0) {
         status = client_next(client, out, err);
         if (status == 0)
-            status = wait_and_receive(client, deadline, err);
+            status = client_wait(client, deadline, err);
         else if (status > 0)
             status = out->channel == flow->channel ? client_check_answer(out, &exit_code, err) : 0;
     }
     return MIN(status, 0);
+}
+
+void client_abandon(struct flow *flow, int signal) {
+    struct json_writer writer = link_begin(flow->link, FRAME_MESSAGE, flow->channel, "signal");
+    signal_message_write(&writer, (struct signal_message){ .signal = signal });
+    link_end(flow->link, &writer);
+    for (int stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++) {
+        writer = link_begin(flow->link, FRAME_MESSAGE, flow->channel, "close");
+        json_put_i64(&writer, "stream", stream);
+        link_end(flow->link, &writer);
+    }
+    link_flush(flow->link);
 }

@@ -27,21 +27,9 @@ int transfer_start(struct transfer *transfer, struct json_writer *writer, struct
     return status;
 }
 
-static void cancel(struct flow *flow) {
-    struct json_writer writer = link_begin(flow->link, FRAME_MESSAGE, flow->channel, "signal");
-    signal_message_write(&writer, (struct signal_message){ .signal = SIGHUP });
-    link_end(flow->link, &writer);
-    for (int stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++) {
-        writer = link_begin(flow->link, FRAME_MESSAGE, flow->channel, "close");
-        json_put_i64(&writer, "stream", stream);
-        link_end(flow->link, &writer);
-    }
-    link_flush(flow->link);
-}
-
 void transfer_close(struct transfer *transfer) {
     if (transfer->sent && !transfer->answered && !transfer->client->unheard)
-        cancel(&transfer->flow);
+        client_abandon(&transfer->flow, SIGHUP);
     transfer->sent = false;
     buffer_free(&transfer->early);
     buffer_free(&transfer->diagnostics);
@@ -109,9 +97,9 @@ static int await(struct transfer *transfer, int source, struct error *err) {
     if (!client->link.greeted && deadline == NO_DEADLINE)
         deadline = transfer->began + GREETING_TIMEOUT_MS;
     bool late = transfer->deadline != NO_DEADLINE && clock_now_ms() > deadline;
-    int ready = late ? 0 : fd_poll(fds, COUNT_OF(fds), deadline);
+    int ready = late ? 0 : client_poll(client, fds, COUNT_OF(fds), deadline, err);
     if (ready < 0)
-        return error_errno(err, "wait for the supervisor");
+        return ready;
     if (ready == 0)
         return error_set(err, ETIMEDOUT, "the supervisor did not answer in time");
     if (fds[0].revents && client_receive(client, err) < 0)

@@ -1,5 +1,5 @@
 /* transfer.h: the outside end of one file operation (files/worker.h): a request, then its input,
- * then its output and its answer. Calls block, and the connection carries nothing else meanwhile;
+ * then its output and its answer. Calls block, and only a watcher sees other channels meanwhile;
  * it can be used again afterwards. The supervisor is not trusted: error texts are safe to show, but
  * output and the result's members are as it sent them. */
 #pragma once

@@ -10,6 +10,7 @@ const struct json_field shell_request_fields[] = {
     { "directory", json_string, AT(settings.directory) },
     { "input", json_bool, AT(input) },
     { "terminal", json_bool, AT(terminal) },
+    { "merge", json_bool, AT(merge) },
     { "size", json_object, AT(size), .fields = window_size_fields },
     { "timeout_ms", json_u64, AT(timeout_ms), .max = TIMEOUT_MS_MAX },
     { 0 },
@@ -22,6 +23,8 @@ void shell_request_write(struct json_writer *writer, const struct shell_request 
     job_settings_write(writer, &request->settings);
     if (request->input)
         json_put_bool(writer, "input", true);
+    if (request->merge)
+        json_put_bool(writer, "merge", true);
     if (request->timeout_ms)
         json_put_u64(writer, "timeout_ms", request->timeout_ms);
     if (request->terminal) {

@@ -6,13 +6,11 @@
 #include "session/observation.h"
 
 enum { ACTION_LINE_MAX = 32 << 20 };
-#define EVENT_ID_MAX (INT64_C(1) << 52) /* so that later ids are still exact as doubles */
 
 struct action {
-    const struct json *id; /* the caller's, a whole number or a string; or NULL */
+    const struct json *id; /* the caller's, a number or a string; or NULL */
     const char *name, *source;
-    const struct json *args;  /* an object, or NULL */
-    const struct json *whole; /* the line's object, or NULL */
+    const struct json *args; /* an object, or NULL */
 };
 
 /* The action lives in `arena`. After a failure, `out` has as much as could be read. */

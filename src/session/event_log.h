@@ -7,10 +7,9 @@
 #include <sys/types.h>
 
 struct event_log {
-    int fd;
+    int fd, folder;
     off_t size;
-    int64_t last_id;  /* the highest id in it */
-    uint64_t count;   /* of its events, with those of earlier runs */
+    uint64_t count;   /* of its events, with those of earlier runs; an event's id is its place */
     uint64_t added;   /* of those, in this run */
     struct error why; /* its code is not 0 once an event could not be written */
 };
@@ -23,9 +22,9 @@ int event_log_open(struct event_log *log, const char *home, const char *app, con
 /* Only after a successful open. */
 void event_log_close(struct event_log *log);
 
-/* `line` is a JSON object that starts with {"id":ID, and has a newline at its end and no other. An
- * event that cannot be written whole is not written at all, and sets `why`. */
-void event_log_append(struct event_log *log, int64_t id, const char *line, size_t size);
+/* `line` is a JSON object that starts with {"id":COUNT+1, and has a newline at its end and no
+ * other. An event that cannot be written whole is not written at all, and sets `why`. */
+void event_log_append(struct event_log *log, const char *line, size_t size);
 
 /* Calls `visit` for each event, oldest first, until it returns non-zero, and returns that. The line
  * is without its newline. */

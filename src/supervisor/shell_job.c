@@ -109,12 +109,12 @@ static int open_terminal(struct shell *shell, struct job *job, const struct shel
     return status;
 }
 
-static int open_outputs(struct shell *shell, struct job *job, bool input, struct buffer *streams,
-                        struct error *err) {
+static int open_outputs(struct shell *shell, struct job *job, const struct shell_request *request,
+                        struct buffer *streams, struct error *err) {
     static const char *const names[] = { "out", "err" };
     if (shell_pipes_renew_outputs(shell, err) < 0)
         return -err->code;
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
+    for (size_t i = 0; i < (request->merge ? 1 : COUNT_OF(names)); i++) {
         int fd = shell_pipes_open_output(shell, names[i], err);
         if (fd < 0)
             return fd;
@@ -122,8 +122,12 @@ static int open_outputs(struct shell *shell, struct job *job, bool input, struct
         if (loop_watch(&shell->supervisor->loop, &job->outputs[i].watch, EPOLLIN) < 0)
             return error_errno(err, "watch the command's output");
     }
-    buffer_format(streams, ">%s/out 2>%s/err <%s", shell->pipes.path, shell->pipes.path,
-                  input ? "/proc/@/fd/0" : "/dev/null");
+    buffer_format(streams, ">%s/out ", shell->pipes.path);
+    if (request->merge)
+        buffer_append_text(streams, "2>&1");
+    else
+        buffer_format(streams, "2>%s/err", shell->pipes.path);
+    buffer_format(streams, " <%s", request->input ? "/proc/@/fd/0" : "/dev/null");
     return 0;
 }
 
@@ -135,7 +139,7 @@ static int hand_over(struct shell *shell, struct job *job, struct shell_call *ca
         faccessat(shell->pipes.folder, "commands", F_OK, 0) < 0)
         return error_set(err, ESTALE, "the shell is out of reach");
     if ((request->terminal ? open_terminal(shell, job, request, &streams, err)
-                           : open_outputs(shell, job, request->input, &streams, err)) < 0)
+                           : open_outputs(shell, job, request, &streams, err)) < 0)
         return -err->code;
     shell_text_preamble(shell, buffer_text(&call->script), &script);
     buffer_append(&script, call->script.data, call->script.size);

@@ -1,0 +1,111 @@
+#include "session/event.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "json/write.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <inttypes.h>
+
+enum half { HALF_NONE, HALF_HIGH, HALF_LOW };
+
+static enum half surrogate_at(const char *at, const char *end) {
+    if (end - at < 6 || at[0] != '\\' || at[1] != 'u' || tolower((unsigned char)at[2]) != 'd')
+        return HALF_NONE;
+    int digit = tolower((unsigned char)at[3]);
+    if (digit >= 'c')
+        return HALF_LOW;
+    return digit >= '8' ? HALF_HIGH : HALF_NONE;
+}
+
+/* yajl would turn half a pair into other text, and say nothing. */
+static int check_surrogates(const char *at, const char *end, struct error *err) {
+    while (at < end && (at = memchr(at, '\\', (size_t)(end - at)))) {
+        enum half half = surrogate_at(at, end);
+        if (half == HALF_LOW || (half == HALF_HIGH && surrogate_at(at + 6, end) != HALF_LOW))
+            return error_set(err, EINVAL, "%.6s is half of a surrogate pair, and no character", at);
+        at += half == HALF_HIGH ? 12 : 2;
+    }
+    return 0;
+}
+
+int action_parse(const char *line, size_t size, struct arena *arena, struct action *out,
+                 struct error *err) {
+    static const struct json_field fields[] = {
+        { "action", json_string, offsetof(struct action, name), .required = true },
+        { "source", json_string, .offset = offsetof(struct action, source) },
+        { 0 },
+    };
+    *out = (struct action){ 0 };
+    const struct json *root = NULL;
+    if (json_parse(line, size, arena, &root, err) < 0)
+        return -err->code;
+    const struct json *id = json_get(root, "id"), *args = json_get(root, "args");
+    if (id && id->type != JSON_NUMBER && id->type != JSON_STRING)
+        return error_set(err, EINVAL, "id: expected a number or a string");
+    out->id = id;
+    if (json_decode(root, fields, out, arena, err) < 0)
+        return -err->code;
+    if (args && args->type != JSON_OBJECT)
+        return error_set(err, EINVAL, "args: expected an object");
+    out->args = args;
+    return check_surrogates(line, line + size, err);
+}
+
+static struct json_writer begin(const struct event_log *log, struct buffer *line) {
+    struct json_writer writer = json_writer_open(line, JSON_COMPACT);
+    json_begin_object(&writer, NULL);
+    json_put_u64(&writer, "id", log->count + 1);
+    return writer;
+}
+
+/* Trees are written byte for byte, so the line may need repair. */
+static void finish(struct event_log *log, struct json_writer *writer, struct buffer *line) {
+    json_end_object(writer);
+    json_writer_close(writer);
+    buffer_append_text(line, "\n");
+    if (!utf8_is_valid(line->data, line->size)) {
+        AUTO_BUFFER struct buffer raw = *line;
+        *line = (struct buffer){ 0 };
+        utf8_append_repaired(line, raw.data, raw.size - strlen("}\n"));
+        buffer_append_text(line, ",\"lossy\":true}\n");
+    }
+    event_log_append(log, line->data, line->size);
+}
+
+const struct json *event_record_action(struct event_log *log, const struct action *action,
+                                       struct arena *arena) {
+    AUTO_BUFFER struct buffer line = { 0 };
+    struct json_writer writer = begin(log, &line);
+    if (action->id)
+        json_put_tree(&writer, "caller_id", action->id);
+    json_put_string(&writer, "source", action->source ?: "agent");
+    json_put_string(&writer, "timestamp", clock_format(clock_wall_ns()).text);
+    json_put_string(&writer, "action", action->name);
+    if (action->args)
+        json_put_tree(&writer, "args", action->args);
+    finish(log, &writer, &line);
+    if (action->id)
+        return action->id;
+    struct json *place = arena_alloc(arena, 1, sizeof *place);
+    place->type = JSON_NUMBER;
+    place->text = arena_format(arena, "%" PRIu64, log->count);
+    place->size = strlen(place->text);
+    return place;
+}
+
+void event_record_observation(struct event_log *log, const struct observation *observation,
+                              const struct json *cause, struct buffer *out) {
+    AUTO_BUFFER struct buffer line = { 0 };
+    struct json_writer writer = begin(log, &line);
+    if (cause)
+        json_put_tree(&writer, "cause", cause);
+    json_put_string(&writer, "source", "agent");
+    json_put_string(&writer, "timestamp", clock_format(clock_wall_ns()).text);
+    json_put_string(&writer, "observation", observation->kind);
+    json_put_text(&writer, "content", observation->content.data, observation->content.size);
+    json_put_tree(&writer, "extras", &observation->extras);
+    finish(log, &writer, &line);
+    buffer_append(out, line.data, line.size);
+}

@@ -1,0 +1,145 @@
+#include "session/event_log.h"
+
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/scope.h"
+#include "json/decode.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static const char header[] = "{\"sandbar_events\":1}\n";
+enum { HEADER_SIZE = sizeof header - 1, CHUNK = 64 << 10 };
+
+static int read_at(const struct event_log *log, off_t offset, size_t size, struct buffer *out,
+                   struct error *err) {
+    ssize_t got = pread(log->fd, buffer_reserve(out, size + 1), size, offset);
+    if (got < 0)
+        return error_errno(err, "read the session's log");
+    if ((size_t)got < size)
+        return error_set(err, EIO, "the session's log was shortened while it was open");
+    buffer_commit(out, size);
+    return 0;
+}
+
+/* The offset after the last newline before `end`. */
+static off_t line_start(const struct event_log *log, off_t end, struct error *err) {
+    while (end > HEADER_SIZE) {
+        AUTO_BUFFER struct buffer chunk = { 0 };
+        off_t start = MAX(end - CHUNK, HEADER_SIZE);
+        if (read_at(log, start, (size_t)(end - start), &chunk, err) < 0)
+            return -err->code;
+        const char *newline = memrchr(chunk.data, '\n', chunk.size);
+        if (newline)
+            return start + (newline - chunk.data) + 1;
+        end = start;
+    }
+    return HEADER_SIZE;
+}
+
+static bool read_id(const struct buffer *line, uint64_t *id) {
+    static const struct json_field fields[] = {
+        { "id", json_u64, .required = true, .min = 1, .max = INT64_MAX / 2 }, { 0 }
+    };
+    AUTO_ARENA struct arena arena = { 0 };
+    const struct json *event = NULL;
+    struct error ignored;
+    return json_parse(line->data, line->size, &arena, &event, &ignored) == 0 &&
+           json_decode(event, fields, id, &arena, &ignored) == 0;
+}
+
+/* Works back from the end, so that a long log opens as fast as a short one. */
+static int find_last_event(struct event_log *log, struct error *err) {
+    off_t end = line_start(log, log->size, err);
+    while (end > HEADER_SIZE) {
+        AUTO_BUFFER struct buffer line = { 0 };
+        off_t start = line_start(log, end - 1, err);
+        if (start < 0 || read_at(log, start, (size_t)(end - start), &line, err) < 0)
+            return -err->code;
+        if (read_id(&line, &log->count))
+            break;
+        end = start;
+    }
+    if (end < 0)
+        return -err->code;
+    if (end < log->size && ftruncate(log->fd, end) < 0)
+        return error_errno(err, "drop an event that was cut short");
+    log->size = end;
+    return 0;
+}
+
+/* A lock of the process, not of the descriptor: a child that outlives the session does not hold it.
+ */
+static int take_over(struct event_log *log, struct error *err) {
+    if (fcntl(log->fd, F_SETLK, &(struct flock){ .l_type = F_WRLCK }) < 0)
+        return errno == EAGAIN || errno == EACCES
+                   ? error_set(err, EBUSY, "it is in use by another run of this session")
+                   : error_errno(err, "lock it");
+    struct stat status;
+    if (fstat(log->fd, &status) < 0)
+        return error_errno(err, "examine it");
+    log->size = status.st_size;
+    AUTO_BUFFER struct buffer first = { 0 };
+    if (read_at(log, 0, (size_t)MIN(log->size, HEADER_SIZE), &first, err) < 0)
+        return -err->code;
+    if (memcmp(buffer_text(&first), header, first.size) != 0)
+        return error_set(err, ENOTSUP,
+                         "it is not a log of version 1; move it away, or use another session id");
+    if (first.size == HEADER_SIZE)
+        return find_last_event(log, err);
+    if (fd_write_all(log->fd, header + first.size, HEADER_SIZE - first.size) < 0)
+        return error_errno(err, "write it");
+    log->size = HEADER_SIZE;
+    return 0;
+}
+
+int event_log_open(struct event_log *log, const char *home, const char *app, const char *user,
+                   const char *session, struct error *err) {
+    AUTO_FREE char *path = xformat("%s/sessions/%s/%s/%s", home, app, user, session);
+    *log = (struct event_log){ .fd = -1, .folder = directory_ensure(AT_FDCWD, path, 0700, err) };
+    if (log->folder < 0)
+        return error_wrap(err, "the session's log");
+    log->fd = openat(log->folder, "events.jsonl", O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    if ((log->fd < 0 ? error_errno(err, "open it") : take_over(log, err)) == 0)
+        return 0;
+    event_log_close(log);
+    return error_wrap(err, "%s/events.jsonl", path);
+}
+
+void event_log_close(struct event_log *log) {
+    drop_fd(&log->fd);
+    drop_fd(&log->folder);
+}
+
+void event_log_append(struct event_log *log, const char *line, size_t size) {
+    log->count++;
+    log->added++;
+    if (log->why.code)
+        return;
+    if (fd_write_all(log->fd, line, size) >= 0) {
+        log->size += (off_t)size;
+        return;
+    }
+    error_errno(&log->why, "write the session's log");
+    if (ftruncate(log->fd, log->size) < 0)
+        error_wrap(&log->why, "an event is cut short");
+}
+
+int event_log_visit(const struct event_log *log, event_visitor *visit, void *context,
+                    struct error *err) {
+    AUTO_BUFFER struct buffer text = { 0 };
+    for (off_t offset = HEADER_SIZE, end = log->size; offset < end; offset += CHUNK) {
+        size_t searched = text.size;
+        if (read_at(log, offset, (size_t)MIN(end - offset, CHUNK), &text, err) < 0)
+            return -err->code;
+        for (const char *newline;
+             (newline = memchr(text.data + searched, '\n', text.size - searched)); searched = 0) {
+            size_t size = (size_t)(newline - text.data);
+            int status = visit(text.data, size, context, err);
+            if (status != 0)
+                return status;
+            buffer_consume(&text, size + 1);
+        }
+    }
+    return 0;
+}
