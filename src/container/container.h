@@ -97,6 +97,9 @@ struct exec_options {
 int container_exec(struct container *container, const struct exec_options *options,
                    struct child *out, struct error *err);
 
+/* Whether container_start() will enter the container, to start its plugins' services. The caller
+ * then has to run sealed, as for an exec. */
+bool container_has_services(const struct container *container);
 int container_start(struct container *container, struct error *err);
 /* ESRCH if it is not running. With `all`, signals every process in the cgroup, even then. */
 int container_kill(struct container *container, int signal, bool all, struct error *err);

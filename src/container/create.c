@@ -121,7 +121,7 @@ static int build(struct launch *launch, struct error *err) {
     /* From here on, hooks and the program may well call the runtime. */
     launch->hooks_began = true;
     store_unlock(container);
-    if ((options->start && (launch->services = plugin_services_start(container, err)) < 0) ||
+    if ((options->start && plugin_services_start(container, err) < 0) ||
         launch_release(launch, err) < 0)
         return -err->code;
     return options->start ? hooks_run(container, HOOK_POSTSTART, launch->child.pid, -1, err) : 0;
@@ -129,7 +129,6 @@ static int build(struct launch *launch, struct error *err) {
 
 static void roll_back(struct launch *launch, struct error *err) {
     struct error later;
-    plugin_services_abandon(launch->services);
     launch_abandon(launch, err);
     net_devices_give_back(launch->container->spec, &launch->net_devices);
     launch_close(launch); /* it may be descriptors that ran out */

@@ -32,7 +32,6 @@ struct launch {
 
     /* The runtime's. */
     struct child child;
-    pid_t services; /* their supervisor, if this create has started one */
     int console, pidfd_receiver;
     struct net_devices net_devices;
     uint64_t earlier_oom_kills;

@@ -1,6 +1,5 @@
 #include "container/plugin_services.h"
 
-#include "base/clock.h"
 #include "base/fd.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -10,18 +9,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
-
-enum { DEATH_WAIT_MS = 10000 };
-
-void plugin_services_abandon(pid_t supervisor) {
-    if (supervisor <= 0)
-        return;
-    AUTO_FD int pidfd = process_pidfd(supervisor);
-    kill(supervisor, SIGKILL);
-    /* A frozen process dies only once it is thawed. */
-    if (pidfd < 0 || fd_wait(pidfd, POLLIN, clock_now_ms() + DEATH_WAIT_MS) > 0)
-        process_reap(supervisor);
-}
+#include <sys/prctl.h>
 
 /* What systemd told the container's process is for that process alone. */
 static struct oci_process describe_supervisor(struct container *container) {
@@ -52,9 +40,7 @@ static int await_verdict(int reader, pid_t supervisor, struct error *err) {
     return error_set(err, ECHILD, "%s", buffer_text(&text));
 }
 
-pid_t plugin_services_start(struct container *container, struct error *err) {
-    if (!container->record.plugins.has_services)
-        return 0;
+static int run_supervisor(struct container *container, struct child *child, struct error *err) {
     AUTO_FD int init = store_load_spec(container, err) ?: container_open_process(container, err);
     if (init < 0)
         return init;
@@ -65,13 +51,56 @@ pid_t plugin_services_start(struct container *container, struct error *err) {
     struct oci_process process = describe_supervisor(container);
     const struct exec_options options = { .spec = &process,
                                           .streams = (const int[]){ init, writer, writer } };
-    struct child child;
-    if (container_exec(container, &options, &child, err) < 0)
+    if (container_exec(container, &options, child, err) < 0)
         return error_wrap(err, "start the plugins' services");
-    drop_fd(&child.pidfd);
     drop_fd(&writer);
-    if (await_verdict(reader, child.pid, err) == 0)
-        return child.pid;
-    plugin_services_abandon(child.pid);
+    if (await_verdict(reader, child->pid, err) == 0)
+        return 0;
+    process_signal(child->pidfd, SIGKILL);
     return -err->code;
+}
+
+/* A pid namespace cannot end until each of its processes is reaped, and nothing says that whoever
+ * adopts the runtime's orphans will reap one that it does not know. So the supervisor has a parent
+ * that only waits for it, and holds nothing. */
+static _Noreturn void keep_supervisor(struct container *container, int channel) {
+    struct error err = { 0 };
+    struct child child = { .pidfd = -1 };
+    setsid();
+    prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+    if (run_supervisor(container, &child, &err) < 0)
+        channel_send_failure(channel, &err);
+    else
+        channel_send(channel, (struct message){ MESSAGE_DONE, 0, -1 }, &err);
+    fd_close_others(STDIN_FILENO, NULL, 0);
+    (void)!chdir("/");
+    if (child.pid > 0)
+        process_reap(child.pid);
+    _exit(0);
+}
+
+int plugin_services_start(struct container *container, struct error *err) {
+    if (!container_has_services(container))
+        return 0;
+    int ends[2];
+    if (channel_open(ends, err) < 0)
+        return -err->code;
+    AUTO_FD int channel = ends[0], far_end = ends[1];
+    pid_t keeper = process_clone(0, -1, NULL);
+    if (keeper < 0)
+        return error_set(err, -keeper, "start the plugins' services: %m");
+    if (keeper == 0)
+        keep_supervisor(container, far_end);
+    drop_fd(&far_end);
+    struct message answer = { .fd = -1 };
+    if (channel_await(channel, keeper, err) < 0 ||
+        channel_receive(channel, false, &answer, err) < 0)
+        return -err->code;
+    return answer.type == MESSAGE_DONE
+               ? 0
+               : error_set(err, ECHILD, "the process that starts the plugins' services died");
+}
+
+bool container_has_services(const struct container *container) {
+    return container->record.plugins.has_services;
 }

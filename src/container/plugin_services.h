@@ -4,8 +4,6 @@
 
 #include "container/store.h"
 
-/* For a container whose process has yet to run its program. Returns once all are ready: with the
- * supervisor's pid, which is the caller's child, or with 0 if there are no services. */
-pid_t plugin_services_start(struct container *container, struct error *err);
-/* Kills and reaps it. Until then, the container's pid namespace cannot end. */
-void plugin_services_abandon(pid_t supervisor);
+/* For a container whose process has yet to run its program. Returns once all are ready. After a
+ * failure, the caller kills that process, and the services end with it. */
+int plugin_services_start(struct container *container, struct error *err);

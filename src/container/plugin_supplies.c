@@ -18,7 +18,7 @@
 #define USER_HOME "/home/sandbox"
 #define DRAFT ".sandbar-draft"
 #define HOME_IN_MEMORY ".home"
-enum { DATABASE_MAX = 1 << 20 };
+enum { DATABASE_MAX = 1 << 20, UID_FIELD = 2, HOME_FIELD = 5 };
 
 struct supplies {
     int root;
@@ -66,6 +66,41 @@ static void replace_file(int dir, const char *name, const struct buffer *text,
         unlinkat(dir, DRAFT, 0);
 }
 
+/* The end of the line, if it has too few. */
+static const char *field_of(const char *line, int number) {
+    for (; number > 0; number--) {
+        line += strcspn(line, ":\n");
+        line += *line == ':';
+    }
+    return line;
+}
+
+/* Such as `nobody`, who cannot write to the home "/". Returns whether `passwd` has changed. */
+static bool move_home(const struct supplies *supplies, struct buffer *passwd) {
+    const char *text = arena_strdup(supplies->arena, buffer_text(passwd));
+    const char *id = arena_format(supplies->arena, "%u:", supplies->user->uid);
+    if (supplies->user->uid == 0 || strlen(text) != passwd->size)
+        return false;
+    for (const char *line = text; *line; line = strchr(line, '\n') + 1) {
+        if (!text_after(field_of(line, UID_FIELD), id))
+            continue;
+        const char *home = field_of(line, HOME_FIELD);
+        if (!text_after(home, "/:"))
+            return false;
+        passwd->size = 0;
+        buffer_format(passwd, "%.*s" USER_HOME "%s", (int)(home - text), text, home + 1);
+        return true;
+    }
+    return false;
+}
+
+static const char *free_name(const char *text, uint32_t id, struct arena *arena) {
+    const char *name = id == 0 ? "root" : USER_NAME;
+    const char *line = arena_format(arena, "\n%s:", name);
+    return text_after(text, line + 1) || strstr(text, line) ? arena_format(arena, "%s-%u", name, id)
+                                                            : name;
+}
+
 /* Adds NAME:x:ID:`rest` to /etc/`file`, unless it has the id. */
 static void supply_entry(const struct supplies *supplies, const char *file, uint32_t id,
                          const char *rest) {
@@ -79,13 +114,11 @@ static void supply_entry(const struct supplies *supplies, const char *file, uint
         return;
     if (text.size > 0 && text.data[text.size - 1] != '\n')
         buffer_append_text(&text, "\n");
-    if (account_text_has_id(buffer_text(&text), id))
+    if (!account_text_has_id(buffer_text(&text), id))
+        buffer_format(&text, "%s:x:%u:%s\n", free_name(buffer_text(&text), id, supplies->arena), id,
+                      rest);
+    else if (!text_equal(file, "passwd") || !move_home(supplies, &text))
         return;
-    const char *name = id == 0 ? "root" : USER_NAME;
-    const char *line = arena_format(supplies->arena, "\n%s:", name);
-    if (text_after(buffer_text(&text), line + 1) || strstr(buffer_text(&text), line))
-        name = arena_format(supplies->arena, "%s-%u", name, id);
-    buffer_format(&text, "%s:x:%u:%s\n", name, id, rest);
     AUTO_FD int dir = ensure_in_image(supplies, "/etc");
     if (dir >= 0)
         replace_file(dir, file, &text, &status);

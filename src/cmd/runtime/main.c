@@ -139,6 +139,7 @@ static int run(struct runtime *runtime, int argc, char **argv, int *failure_stat
         return print_version(err);
     const struct verb *verb = find_verb(rest.items[0]);
     *failure_status = verb && verb->run == cmd_exec ? 255 : 1;
+    runtime->argv = argv;
     struct error unsealed = { 0 };
     if (verb && verb->enters_container)
         program_seal_self(argv, &unsealed);

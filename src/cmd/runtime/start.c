@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "cmd/runtime/readiness.h"
 #include "container/notify.h"
+#include "linux/program.h"
 
 int cmd_start(struct runtime *runtime, int argc, char **argv, struct error *err) {
     const struct usage usage = {
@@ -13,6 +14,8 @@ int cmd_start(struct runtime *runtime, int argc, char **argv, struct error *err)
     };
     AUTO_CONTAINER struct container *container = NULL;
     if (verb_open_container(runtime, &usage, argc, argv, NULL, &container, err) < 0)
+        return -err->code;
+    if (container_has_services(container) && program_seal_self(runtime->argv, err) < 0)
         return -err->code;
     bool notifies = readiness_host() && container_status(container) == CONTAINER_CREATED;
     AUTO_FD int socket = notifies ? notify_listen(container, err) : -ENOENT;

@@ -6,6 +6,7 @@
 
 /* The global flags, and memory that lasts as long as the command. */
 struct runtime {
+    char **argv; /* the whole command line */
     const char *root;
     enum cgroup_manager cgroup_manager;
     bool rootless;

@@ -10,7 +10,7 @@ import pytest
 from engines.drivers import Containerd, Docker, Podman, with_engines
 from engines.test_podman_rootless import RootlessPodman
 from plugins.script_plugins import READY, action, write_plugin
-from support import is_alive, wait_until
+from support import RUNTIME, is_alive, wait_until
 from support.sandbar import Sandbar
 
 CONFINEMENT = "grep -E '^(Uid|Gid|Groups|Cap...|NoNewPrivs|Seccomp):' /proc/$$/status"
@@ -107,6 +107,11 @@ class TestDocker:
     def test_an_empty_request_adds_nothing(self, engine):
         assert engine.run("ls", "/opt/sandbar", flags=asking(""), check=False).returncode == 1
 
+    def test_a_container_with_a_terminal_restarts(self, engine):
+        id = engine.launch(flags=asking("note", "-t", "--init"))
+        engine("restart", "-t", "0", id)
+        engine("exec", id, "sh", "-c", "kill -0 $(cat /dev/sandbar/note/pid)")
+
     def test_waiting_for_all_children_returns(self, engine):
         script = 'fork or exit; 1 while wait > 0; print "done\\n"'
         assert engine.run("perl", "-e", script, image="debian", flags=asking("note")).stdout == (
@@ -181,6 +186,31 @@ def test_services_end_with_the_process_before_any_delete(runtime, bundle):
     assert container.wait() == 0
     wait_until(lambda: runtime("ps", "--format", "json", container.id).json() in ([], None),
                "the services and their supervisor to end")
+
+
+def test_a_user_whose_home_is_the_root_gets_one(runtime, bundle, scratch):
+    bundle.process["env"] = ["SANDBAR_PLUGINS=tool"]
+    bundle.process["user"] = {"uid": 7, "gid": 7}
+    bundle.config["root"] = {"path": str(scratch / "root")}
+    (scratch / "root/etc").mkdir(parents=True)
+    (scratch / "root/etc/passwd").write_text("short\nnobody:x:7:7::/:/bin/false")
+    result = runtime.run(bundle, "sh", "-ec", 'echo >~/file; echo $HOME "$(</etc/passwd)"')
+    assert result.lines == ["/home/sandbox short", "nobody:x:7:7::/home/sandbox:/bin/false"]
+
+
+def test_the_supervisors_parent_runs_sealed_and_holds_nothing(runtime, bundle):
+    bundle.process["env"].append("SANDBAR_PLUGINS=note")
+    container = runtime.create(bundle, "sleep", "1000")
+    container.start()
+    pids = runtime("ps", "--format", "json", container.id).json()
+    folders = [Path(f"/proc/{pid}") for pid in pids]
+    supervisor, = (it for it in folders if b"--services" in (it / "cmdline").read_bytes())
+    parent = Path("/proc", (supervisor / "stat").read_text().rpartition(")")[2].split()[1])
+    assert b"start" in (parent / "cmdline").read_bytes()
+    assert os.readlink(parent / "exe") != str(RUNTIME.resolve())
+    wait_until(lambda: not os.listdir(parent / "fd"), "its descriptors to close")
+    container.kill()
+    assert container.wait() == 137
 
 
 def test_rootless_podman_uses_its_users_store(user, images):

@@ -19,7 +19,11 @@ def shared_store():
     ("node", ["node", "-p", "6 * 7"], "42"),
     ("git", ["git", "init", "/work"], "Initialized empty Git repository"),
     ("postgres", ["psql", "-Atc", "select 6 * 7"], "42"),
-], ids=lambda value: value if isinstance(value, str) else "")
+    ("python@3.11,jupyter", ["sandbar-call", "run_ipython", '{"code": "6 * 7"}'], '"42'),
+    ("agentskills", ["open_file", "/etc/passwd"], "root:x:0"),
+    ("browser", ["sandbar-call", "browse", '{"url": "file:///etc/passwd"}'], "root:x:0"),
+    ("cypress", ["cypress", "version"], "stand-in"),
+], ids="python node git postgres jupyter agentskills browser cypress".split())
 def test_it_works(engine, plugin, command, expected):
     assert expected in engine.run(*command, flags=["-e", f"SANDBAR_PLUGINS={plugin}"]).stdout
 
