@@ -91,7 +91,7 @@ static int take_signal(int signals, const struct child *child) {
         return -1;
     if (signal.ssi_signo == SIGCHLD) {
         int status = 0;
-        for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;)
+        for (pid_t pid; (pid = TEMP_FAILURE_RETRY(waitpid(-1, &status, WNOHANG))) > 0;)
             if (pid == child->pid)
                 return process_exit_code(status);
     } else if (signal.ssi_signo != SIGWINCH || child->terminal < 0) {
