@@ -66,6 +66,8 @@ include src/cmd/supervisor/local.am
 include src/cmd/env/local.am
 include src/cmd/call/local.am
 include src/cmd/systemd/local.am
+include completion/local.am
+include man/local.am
 include rootfs/local.am
 include tests/local.am
 

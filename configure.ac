@@ -32,6 +32,8 @@ AC_CHECK_LIB([yajl_s], [yajl_alloc], [AC_SUBST([YAJL_LIBS], [-lyajl_s])],
 LDFLAGS=$saved_ldflags
 CFLAGS=$saved_cflags
 
+AM_CONDITIONAL([CROSS_COMPILING], [test "$cross_compiling" = yes])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
 AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
 
