@@ -43,6 +43,7 @@ static int parse(int argc, char **argv, struct arena *arena, struct import *impo
         .synopsis = "sandbar import [OPTIONS] TAR IMAGE",
         .description = "Make an image from a tar archive of a root filesystem: plain, gzip, zstd,\n"
                        "xz or bzip2. TAR may be - for standard input.\n\n"
+                       "Examples:\n"
                        "  sandbar import -c 'CMD [\"bash\"]' rootfs.tar.gz debian:12",
         .options = options,
         .min_operands = 2,

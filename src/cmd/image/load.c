@@ -35,6 +35,7 @@ static int parse(int argc, char **argv, struct arena *arena, struct load *load, 
         .synopsis = "sandbar load [OPTIONS] [FILE|DIR]",
         .description = "Add the images that docker save, podman save or skopeo wrote: an archive,\n"
                        "plain or compressed, or a folder.\n\n"
+                       "Examples:\n"
                        "  docker save debian:12 | sandbar load",
         .options = options,
         .max_operands = 1,

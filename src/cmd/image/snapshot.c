@@ -23,6 +23,7 @@ static int take(int argc, char **argv, size_t min_operands, struct digest *id, s
             "sandbox is frozen while they are copied.\n\n"
             "/workspace is included, unless it is a volume from the host. Memory, processes,\n"
             "volumes, tmpfs mounts outside /workspace and SANDBOX_ENV_ variables are not.\n\n"
+            "Examples:\n"
             "  sandbar snapshot -m 'before the upgrade' work work:1",
         .options = options,
         .min_operands = min_operands,

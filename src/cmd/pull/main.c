@@ -89,6 +89,7 @@ static int parse(int argc, char **argv, struct arena *arena, struct pull *pull,
         .synopsis = "sandbar pull [OPTIONS] NAME[:TAG|@DIGEST]",
         .description = "Downloads an image from a registry, with the credentials that Docker or\n"
                        "Podman has for it. A name with no host is Docker Hub's.\n\n"
+                       "Examples:\n"
                        "  sandbar pull debian:12\n"
                        "  sandbar pull --platform linux/arm64 localhost:5000/team/app",
         .options = options,

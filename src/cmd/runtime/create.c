@@ -106,7 +106,9 @@ int cmd_create(struct runtime *runtime, int argc, char **argv, struct error *err
     struct request request = { .create.process.detach = true };
     const struct usage usage = {
         .synopsis = "sandbar-runtime create [OPTIONS] ID",
-        .description = "Sets up a container from a bundle. Its process waits for `start`.",
+        .description = "Sets up a container from a bundle. Its process waits for `start`.\n\n"
+                       "Example:\n"
+                       "  sandbar-runtime create --bundle ./bundle web",
     };
     AUTO_CONTAINER struct container *container = NULL;
     struct child init;
@@ -128,7 +130,9 @@ int cmd_run(struct runtime *runtime, int argc, char **argv, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar-runtime run [OPTIONS] ID",
         .description = "Creates and starts a container, waits for its process, deletes it, and\n"
-                       "exits with the process's status.",
+                       "exits with the process's status.\n\n"
+                       "Example:\n"
+                       "  sandbar-runtime run --bundle ./bundle web",
         .more_options = options,
     };
     AUTO_CONTAINER struct container *container = NULL;

@@ -8,7 +8,9 @@ int cmd_delete(struct runtime *runtime, int argc, char **argv, struct error *err
     };
     const struct usage usage = {
         .synopsis = "sandbar-runtime delete [OPTIONS] ID",
-        .description = "Removes a container that is stopped, or was never started.",
+        .description = "Removes a container that is stopped, or was never started.\n\n"
+                       "Example:\n"
+                       "  sandbar-runtime delete --force web",
         .options = options,
         .min_operands = 1,
         .max_operands = 1,

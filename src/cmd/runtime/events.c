@@ -83,7 +83,9 @@ int cmd_events(struct runtime *runtime, int argc, char **argv, struct error *err
         .synopsis = "sandbar-runtime events [OPTIONS] ID",
         .description =
             "Prints a container's resource use and out-of-memory kills, one JSON object\n"
-            "a line, until it stops.",
+            "a line, until it stops.\n\n"
+            "Example:\n"
+            "  sandbar-runtime events --stats web",
         .options = options,
         .min_operands = 1,
         .max_operands = 1,

@@ -117,7 +117,9 @@ int cmd_exec(struct runtime *runtime, int argc, char **argv, struct error *err) 
     };
     const struct usage usage = {
         .synopsis = "sandbar-runtime exec [OPTIONS] ID [COMMAND...]",
-        .description = "Runs another process in a container, and exits with its status.",
+        .description = "Runs another process in a container, and exits with its status.\n\n"
+                       "Example:\n"
+                       "  sandbar-runtime exec -t web sh",
         .options = options,
         .min_operands = 1,
         .max_operands = SIZE_MAX,

@@ -55,7 +55,9 @@ static void put_linux(struct json_writer *writer) {
 int cmd_features(struct runtime *runtime, int argc, char **argv, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar-runtime features",
-        .description = "Prints the OCI features document.",
+        .description = "Prints the OCI features document.\n\n"
+                       "Example:\n"
+                       "  sandbar-runtime features",
     };
     struct strings operands;
     if (options_parse(&usage, argc, argv, &runtime->arena, &operands, err) < 0)

@@ -11,7 +11,9 @@ int cmd_kill(struct runtime *runtime, int argc, char **argv, struct error *err) 
     const struct usage usage = {
         .synopsis = "sandbar-runtime kill [OPTIONS] ID [SIGNAL]",
         .description = "Sends a signal, such as 9, KILL or SIGKILL, to a container's process. The\n"
-                       "default is TERM.",
+                       "default is TERM.\n\n"
+                       "Example:\n"
+                       "  sandbar-runtime kill web KILL",
         .options = options,
         .min_operands = 1,
         .max_operands = 2,

@@ -9,7 +9,8 @@ static int act(struct runtime *runtime, int argc, char **argv, const char *descr
                container_action *action, struct error *err) {
     const struct usage usage = {
         .synopsis = arena_format(&runtime->arena, "sandbar-runtime %s ID", argv[0]),
-        .description = description,
+        .description = arena_format(&runtime->arena, "%s\n\nExample:\n  sandbar-runtime %s web",
+                                    description, argv[0]),
         .min_operands = 1,
         .max_operands = 1,
     };

@@ -79,7 +79,9 @@ int cmd_list(struct runtime *runtime, int argc, char **argv, struct error *err) 
     };
     const struct usage usage = {
         .synopsis = "sandbar-runtime list [OPTIONS]",
-        .description = "Lists the containers under --root.",
+        .description = "Lists the containers under --root.\n\n"
+                       "Example:\n"
+                       "  sandbar-runtime list --format json",
         .options = options,
     };
     struct listing listing = { .runtime = runtime, .table.columns = 6 };

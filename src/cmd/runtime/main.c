@@ -50,6 +50,7 @@ static const char *describe_verbs(struct arena *arena) {
     for (size_t i = 0; i < COUNT_OF(verbs); i++)
         if (verbs[i].summary)
             buffer_format(&text, "\n  %-10s%s", verbs[i].name, verbs[i].summary);
+    buffer_append_text(&text, "\n\nExample:\n  sandbar-runtime spec && sandbar-runtime run web");
     return arena_strdup(arena, buffer_text(&text));
 }
 

@@ -74,7 +74,9 @@ int cmd_ps(struct runtime *runtime, int argc, char **argv, struct error *err) {
     };
     const struct usage usage = {
         .synopsis = "sandbar-runtime ps [OPTIONS] ID [PS_ARG...]",
-        .description = "Lists a container's processes, as the host's ps shows them.",
+        .description = "Lists a container's processes, as the host's ps shows them.\n\n"
+                       "Example:\n"
+                       "  sandbar-runtime ps web",
         .options = options,
         .min_operands = 1,
         .max_operands = SIZE_MAX,

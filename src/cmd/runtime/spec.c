@@ -14,7 +14,9 @@ int cmd_spec(struct runtime *runtime, int argc, char **argv, struct error *err) 
     };
     const struct usage usage = {
         .synopsis = "sandbar-runtime spec [OPTIONS]",
-        .description = "Writes a config.json that runs sh from the folder rootfs beside it.",
+        .description = "Writes a config.json that runs sh from the folder rootfs beside it.\n\n"
+                       "Example:\n"
+                       "  sandbar-runtime spec --bundle ./bundle",
         .options = options,
     };
     struct strings operands;

@@ -8,7 +8,9 @@
 int cmd_start(struct runtime *runtime, int argc, char **argv, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar-runtime start ID",
-        .description = "Runs a created container's process.",
+        .description = "Runs a created container's process.\n\n"
+                       "Example:\n"
+                       "  sandbar-runtime start web",
         .min_operands = 1,
         .max_operands = 1,
     };

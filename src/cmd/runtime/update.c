@@ -87,7 +87,10 @@ int cmd_update(struct runtime *runtime, int argc, char **argv, struct error *err
         };
     const struct usage usage = {
         .synopsis = "sandbar-runtime update [OPTIONS] ID",
-        .description = "Changes a container's limits. Those that are not named stay as they are.",
+        .description =
+            "Changes a container's limits. Those that are not named stay as they are.\n\n"
+            "Example:\n"
+            "  sandbar-runtime update --memory 512m web",
         .options = options,
         .min_operands = 1,
         .max_operands = 1,

@@ -44,8 +44,12 @@ int cmd_diff(int argc, char **argv, struct error *err) {
     const struct option_row options[] = { LISTING_FORMAT_ROW(&printer.format), { 0 } };
     const struct usage usage = {
         .synopsis = "sandbar diff [OPTIONS] NAME [IMAGE]",
-        .description = "Lists the files that were added (A), changed (C) or deleted (D) since the\n"
-                       "sandbox's image, or since the snapshot IMAGE. Volumes are not looked at.",
+        .description =
+            "Lists the files that were added (A), changed (C) or deleted (D) since the\n"
+            "sandbox's image, or since the snapshot IMAGE. Volumes are not looked at.\n\n"
+            "Examples:\n"
+            "  sandbar diff work\n"
+            "  sandbar diff work work:1",
         .options = options,
         .min_operands = 1,
         .max_operands = 2,

@@ -63,7 +63,9 @@ int cmd_doctor(int argc, char **argv, struct error *err) {
         .synopsis = "sandbar doctor [OPTIONS]",
         .description = "Tries all that sandboxes need from this host and this user, and says how\n"
                        "to get what is lacking. It changes nothing. The exit status is 0 if a\n"
-                       "sandbox can run, else 1.",
+                       "sandbox can run, else 1.\n\n"
+                       "Example:\n"
+                       "  sandbar doctor",
         .options = options,
     };
     AUTO_ARENA struct arena arena = { 0 };

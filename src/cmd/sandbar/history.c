@@ -73,7 +73,9 @@ int cmd_history(int argc, char **argv, struct error *err) {
     };
     const struct usage usage = {
         .synopsis = "sandbar history [OPTIONS] IMAGE",
-        .description = "Lists the steps that made an image, the newest first.",
+        .description = "Lists the steps that made an image, the newest first.\n\n"
+                       "Example:\n"
+                       "  sandbar history debian:12",
         .options = options,
         .min_operands = 1,
         .max_operands = 1,

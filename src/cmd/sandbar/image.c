@@ -28,6 +28,7 @@ static int print_help(struct error *err) {
     for (size_t i = 0; i < COUNT_OF(aliases); i++)
         if (aliases[i].summary)
             buffer_format(&help, "  %-9s %s\n", aliases[i].name, aliases[i].summary);
+    buffer_append_text(&help, "\nExample:\n  sandbar image ls\n");
     return output_print(&help, err);
 }
 

@@ -85,7 +85,9 @@ int cmd_images(int argc, char **argv, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar images [OPTIONS] [REPOSITORY[:TAG]]",
         .description = "Lists the stored images, the newest first. The built-in image 'base' is\n"
-                       "always there, and is not listed.",
+                       "always there, and is not listed.\n\n"
+                       "Example:\n"
+                       "  sandbar images --format json",
         .options = options,
         .max_operands = 1,
         .flags_after_operands = true,

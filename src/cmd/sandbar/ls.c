@@ -142,7 +142,9 @@ int cmd_ls(int argc, char **argv, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar ls [OPTIONS] NAME [PATH]",
         .description = "Lists a folder in a sandbox, by default its working folder. For a list of\n"
-                       "sandboxes, use 'sandbar ps'.",
+                       "sandboxes, use 'sandbar ps'.\n\n"
+                       "Example:\n"
+                       "  sandbar ls work /workspace",
         .options = options,
         .min_operands = 1,
         .max_operands = 2,

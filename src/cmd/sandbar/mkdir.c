@@ -16,7 +16,9 @@ int cmd_mkdir(int argc, char **argv, struct error *err) {
     };
     const struct usage usage = {
         .synopsis = "sandbar mkdir [OPTIONS] NAME PATH",
-        .description = "Makes a folder in a sandbox, with its parents, unless it is there.",
+        .description = "Makes a folder in a sandbox, with its parents, unless it is there.\n\n"
+                       "Example:\n"
+                       "  sandbar mkdir work /workspace/build",
         .options = options,
         .min_operands = 2,
         .max_operands = 2,

@@ -15,11 +15,16 @@ static int unpause_one(struct sandbox *sandbox, const char *name, struct error *
 int cmd_pause(int argc, char **argv, struct error *err) {
     return each_sandbox(
         "sandbar pause NAME...",
-        "Freezes every process in the sandboxes until unpause. They keep their memory.", pause_one,
-        argc, argv, err);
+        "Freezes every process in the sandboxes until unpause. They keep their memory.\n\n"
+        "Example:\n"
+        "  sandbar pause work",
+        pause_one, argc, argv, err);
 }
 
 int cmd_unpause(int argc, char **argv, struct error *err) {
-    return each_sandbox("sandbar unpause NAME...", "Lets paused sandboxes run on.", unpause_one,
-                        argc, argv, err);
+    return each_sandbox("sandbar unpause NAME...",
+                        "Lets paused sandboxes run on.\n\n"
+                        "Example:\n"
+                        "  sandbar unpause work",
+                        unpause_one, argc, argv, err);
 }

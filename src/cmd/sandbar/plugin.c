@@ -44,6 +44,7 @@ static int cmd_plugin_install(int argc, char **argv, struct error *err) {
         .description =
             "Builds plugins, and those that they need, on this host. Packages come from\n"
             "conda-forge, through micromamba, mamba or conda, or from apt.\n\n"
+            "Example:\n"
             "  sandbar plugin install python@3.11 node conda:ripgrep ./my-plugin",
         .options = options,
     };
@@ -79,7 +80,9 @@ static int cmd_plugin_remove(int argc, char **argv, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar plugin remove [OPTIONS] NAME[@VERSION]...",
         .description = "Removes installed plugins: every version, unless one is given. The files\n"
-                       "stay for as long as a sandbox has them.",
+                       "stay for as long as a sandbox has them.\n\n"
+                       "Example:\n"
+                       "  sandbar plugin remove python@3.11",
         .options = options,
     };
     struct strings requests = { 0 };
@@ -117,5 +120,6 @@ int cmd_plugin(int argc, char **argv, struct error *err) {
                               "Commands:\n");
     for (size_t i = 0; i < COUNT_OF(verbs); i++)
         buffer_format(&help, "  %-9s %s\n", verbs[i].name, verbs[i].summary);
+    buffer_append_text(&help, "\nExample:\n  sandbar plugin install jupyter\n");
     return output_print(&help, err);
 }

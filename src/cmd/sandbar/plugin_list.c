@@ -92,7 +92,9 @@ int cmd_plugin_list(int argc, char **argv, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar plugin list [OPTIONS]",
         .description = "Lists the plugins that are installed, and those that can be. The JSON has\n"
-                       "the exact version of each package.",
+                       "the exact version of each package.\n\n"
+                       "Example:\n"
+                       "  sandbar plugin list",
         .options = options,
     };
     struct strings operands = { 0 };

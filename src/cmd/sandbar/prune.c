@@ -59,7 +59,9 @@ int cmd_prune(int argc, char **argv, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar prune [OPTIONS]",
         .description = "Removes the images that have no name, and what killed commands left in\n"
-                       "the store. An image that a sandbox uses, running or stopped, stays.",
+                       "the store. An image that a sandbox uses, running or stopped, stays.\n\n"
+                       "Example:\n"
+                       "  sandbar prune -a -f",
         .options = options,
     };
     AUTO_ARENA struct arena arena = { 0 };

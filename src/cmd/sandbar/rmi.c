@@ -42,7 +42,9 @@ int cmd_rmi(int argc, char **argv, struct error *err) {
         .synopsis = "sandbar rmi [OPTIONS] IMAGE...",
         .description =
             "Removes images, by name or id. The files of an image stay for as long as a\n"
-            "sandbox uses it.",
+            "sandbox uses it.\n\n"
+            "Example:\n"
+            "  sandbar rmi work:1 work:2",
         .options = options,
         .min_operands = 1,
         .max_operands = SIZE_MAX,

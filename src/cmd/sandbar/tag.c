@@ -6,7 +6,9 @@ int cmd_tag(int argc, char **argv, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar tag IMAGE NAME[:TAG]",
         .description = "Gives an image one more name. An image that had the name stays until it\n"
-                       "is pruned.",
+                       "is pruned.\n\n"
+                       "Example:\n"
+                       "  sandbar tag debian:12 stable",
         .min_operands = 2,
         .max_operands = 2,
         .flags_after_operands = true,

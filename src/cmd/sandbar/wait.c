@@ -12,6 +12,8 @@ static int wait_one(struct sandbox *sandbox, const char *name, struct error *err
 
 int cmd_wait(int argc, char **argv, struct error *err) {
     return each_sandbox("sandbar wait NAME...",
-                        "Waits until each sandbox has stopped, and prints its exit status.",
+                        "Waits until each sandbox has stopped, and prints its exit status.\n\n"
+                        "Example:\n"
+                        "  sandbar wait job",
                         wait_one, argc, argv, err);
 }
