@@ -71,6 +71,8 @@ include man/local.am
 include rootfs/local.am
 include tests/local.am
 
+static-programs: bin/sandbar bin/sandbar-runtime $(supervisor_PROGRAMS)
+
 install-data-local: $(INSTALL_HOOKS)
 uninstall-local: $(UNINSTALL_HOOKS)
 clean-local: $(CLEAN_HOOKS)
