@@ -14,6 +14,7 @@ struct place_request {
     const struct sandbox_config *config; /* the image, the options, and the plugins to start */
     const char *attach;                  /* a place that exists, and is left running; or NULL */
     const char *workspace;
+    bool wants_snapshot;
 
     /* Either ends the start, with EINTR or ETIME. The descriptor is never read. */
     int stop_fd;

@@ -116,12 +116,13 @@ static int resolve(const struct sandbox_flags *flags, struct arena *arena,
 }
 
 static int parse(const struct usage *usage, bool is_twin, int argc, char **argv,
-                 struct arena *arena, struct sandbox_config *config, struct error *err) {
+                 struct arena *arena, struct sandbox_config *config, const char **pull,
+                 struct error *err) {
     struct sandbox_flags flags = { 0 };
-    const char *pull = "never";
+    *pull = "never";
     const struct option_row rows[] = {
         { "name", 0, OPTION_STRING, &config->name, "NAME", "its name; otherwise one is made up" },
-        { "pull", 0, OPTION_STRING, &pull, "WHEN", "missing, always or never (the default)" },
+        { "pull", 0, OPTION_STRING, pull, "WHEN", "missing, always or never (the default)" },
         { "rm", 0, OPTION_FLAG, &config->auto_remove, NULL, "remove it when it stops" },
         { "ttl", 0, OPTION_STRING, &flags.ttl, "TIME",
           "kill and remove it after this long, as in 90 or 10m" },
@@ -149,16 +150,25 @@ static int parse(const struct usage *usage, bool is_twin, int argc, char **argv,
     if (options_parse(&whole, argc, argv, arena, &operands, err) < 0)
         return -err->code;
     config->image = operands.items[0];
-    config->command = (struct strings){ operands.items + 1, operands.count - 1 };
-    return resolve(&flags, arena, config, err) ?: pull_by_policy(pull, config->image, err);
+    if (operands.count > 0)
+        config->command = (struct strings){ operands.items + 1, operands.count - 1 };
+    return resolve(&flags, arena, config, err);
 }
 
 int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
                         struct sandbox_config *config, struct error *err) {
-    return parse(usage, false, argc, argv, arena, config, err);
+    const char *pull;
+    return sandbox_flags_read(usage, argc, argv, arena, config, &pull, err)
+               ?: pull_by_policy(pull, config->image, err);
+}
+
+int sandbox_flags_read(const struct usage *usage, int argc, char **argv, struct arena *arena,
+                       struct sandbox_config *config, const char **pull, struct error *err) {
+    return parse(usage, false, argc, argv, arena, config, pull, err);
 }
 
 int sandbox_flags_parse_twin(const struct usage *usage, int argc, char **argv, struct arena *arena,
                              struct sandbox_config *config, struct error *err) {
-    return parse(usage, true, argc, argv, arena, config, err);
+    const char *never;
+    return parse(usage, true, argc, argv, arena, config, &never, err);
 }

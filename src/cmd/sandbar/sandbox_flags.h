@@ -12,6 +12,10 @@ int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct
 /* The same without --name and --pull, for a sandbox that is made from another. */
 int sandbox_flags_parse_twin(const struct usage *usage, int argc, char **argv, struct arena *arena,
                              struct sandbox_config *config, struct error *err);
+/* sandbox_flags_parse() with no side effect: `*pull` is for pull_by_policy(). With no operand, the
+ * image is NULL. */
+int sandbox_flags_read(const struct usage *usage, int argc, char **argv, struct arena *arena,
+                       struct sandbox_config *config, const char **pull, struct error *err);
 
 /* Rows for the verbs that give the sandbox a main command. */
 // clang-format off

@@ -19,6 +19,7 @@ int cmd_ls(int argc, char **argv, struct error *err);
 int cmd_mkdir(int argc, char **argv, struct error *err);
 int cmd_patch(int argc, char **argv, struct error *err);
 int cmd_sh(int argc, char **argv, struct error *err);
+int cmd_session(int argc, char **argv, struct error *err);
 int cmd_ps(int argc, char **argv, struct error *err);
 int cmd_inspect(int argc, char **argv, struct error *err);
 int cmd_stop(int argc, char **argv, struct error *err);

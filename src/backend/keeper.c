@@ -1,0 +1,150 @@
+#include "backend/keeper.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/scope.h"
+#include "linux/process.h"
+#include "sandbox/launcher.h"
+#include "sandbox/name.h"
+#include "sandbox/plugins.h"
+#include "sandbox/sandbox.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+enum { GIVE_UP_GRACE_MS = 1000, ANSWER_TIMEOUT_MS = 60 * 1000 };
+
+struct report {
+    struct error error; /* its code is 0 for a success */
+    bool lacks_plugin;
+    char name[SANDBOX_NAME_MAX + 1];
+};
+
+static void send_report(int socket, int result, struct report *report, int fd) {
+    if (result >= 0)
+        report->error.code = 0;
+    fd_send(socket, report, sizeof *report, fd);
+}
+
+/* Returns a connection. The plugins are chosen beforehand only to tell their failures apart. */
+static int launch(const struct place_request *request, struct launcher *launcher,
+                  struct report *report) {
+    struct error *err = &report->error;
+    AUTO_PLUGIN_SET struct plugin_set plugins = { 0 };
+    report->lacks_plugin =
+        sandbox_plugins_choose(request->home, request->config, &plugins, err) < 0;
+    if (report->lacks_plugin || launcher_start(request->home, request->config, launcher, err) < 0)
+        return -err->code;
+    snprintf(report->name, sizeof report->name, "%s", launcher->sandbox.name);
+    return launcher_connect(launcher, err);
+}
+
+/* A rollback releases the sandbox from its launcher, so the removal does not count on that. */
+static int discard(struct launcher *launcher, struct error *err) {
+    if (launcher->monitor)
+        launcher_wait(launcher, 0, err);
+    return sandbox_remove(&launcher->sandbox, true, err);
+}
+
+static _Noreturn void keep(const struct place_request *request, pid_t parent, int socket) {
+    struct launcher launcher = { 0 };
+    struct report report = { 0 };
+    setsid();
+    prctl(PR_SET_NAME, "sandbar-keeper");
+    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0);
+    dup2(STDERR_FILENO, STDOUT_FILENO);
+    fd_close_others(3, (int[]){ request->home->fd, socket }, 2);
+    if (getppid() != parent)
+        _exit(1);
+
+    int connection = launch(request, &launcher, &report);
+    prctl(PR_SET_PDEATHSIG, 0, 0, 0, 0);
+    send_report(socket, connection, &report, connection);
+    drop_fd(&connection);
+    if (!launcher.monitor)
+        _exit(1);
+    for (char halt; fd_read_full(socket, &halt, 1) == 1;) {
+        int result = launcher.monitor ? launcher_wait(&launcher, 0, &report.error) : 0;
+        send_report(socket, result, &report, -1);
+    }
+    send_report(socket, discard(&launcher, &report.error), &report, -1);
+    _exit(0);
+}
+
+static int receive_report(const struct keeper *keeper, struct report *report, int *fd,
+                          struct error *err) {
+    if (fd_receive(keeper->socket, report, sizeof *report, fd) != sizeof *report)
+        return error_set(err, ECHILD, "the process that kept the sandbox was killed");
+    *err = report->error;
+    return -err->code;
+}
+
+static int await_answer(const struct keeper *keeper, struct error *err) {
+    struct report report;
+    AUTO_FD int none = -1;
+    if (fd_wait(keeper->socket, POLLIN, clock_now_ms() + ANSWER_TIMEOUT_MS) <= 0)
+        return error_set(err, ETIMEDOUT, "the sandbox has not ended after %d seconds",
+                         ANSWER_TIMEOUT_MS / 1000);
+    return receive_report(keeper, &report, &none, err);
+}
+
+/* The signal is blocked there, and only cancels a plugin's build. */
+static void give_up(struct keeper *keeper) {
+    AUTO_FD int pidfd = process_pidfd(keeper->pid);
+    drop_fd(&keeper->socket);
+    kill(keeper->pid, SIGTERM);
+    if (fd_wait(pidfd, POLLIN, clock_now_ms() + GIVE_UP_GRACE_MS) <= 0)
+        kill(keeper->pid, SIGKILL);
+    process_reap(keeper->pid);
+}
+
+static int await_launch(const struct place_request *request, const struct keeper *keeper,
+                        struct place *place, struct error *err) {
+    struct pollfd fds[] = { { keeper->socket, POLLIN, 0 }, { request->stop_fd, POLLIN, 0 } };
+    if (fd_poll(fds, COUNT_OF(fds), request->deadline) < 0)
+        return error_errno(err, "wait for the sandbox");
+    if (!fds[0].revents)
+        return error_set(err, fds[1].revents ? EINTR : ETIME, "the sandbox was still starting");
+    struct report report = { 0 };
+    int result = receive_report(keeper, &report, &place->input, err);
+    place->output = place->input;
+    place->name = arena_strdup(&place->arena, report.name);
+    place->lacks_plugin = report.lacks_plugin;
+    return result;
+}
+
+int keeper_start(const struct place_request *request, struct keeper *keeper, struct place *place,
+                 struct error *err) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, "connect the sandbox's keeper");
+    AUTO_FD int ours = ends[0], theirs = ends[1];
+    pid_t parent = getpid(), pid = fork();
+    if (pid < 0)
+        return error_errno(err, "start the sandbox's keeper");
+    if (pid == 0)
+        keep(request, parent, theirs);
+    drop_fd(&theirs);
+    *keeper = (struct keeper){ pid, fd_give(&ours) };
+    int result = await_launch(request, keeper, place, err);
+    if (result < 0)
+        give_up(keeper);
+    return result;
+}
+
+int keeper_halt(const struct keeper *keeper, struct error *err) {
+    if (fd_send(keeper->socket, "h", 1, -1) < 0)
+        return error_errno(err, "reach the sandbox's keeper");
+    return await_answer(keeper, err);
+}
+
+int keeper_finish(struct keeper *keeper, struct error *err) {
+    shutdown(keeper->socket, SHUT_WR);
+    int result = await_answer(keeper, err);
+    drop_fd(&keeper->socket);
+    if (result != -ETIMEDOUT)
+        process_reap(keeper->pid);
+    return result;
+}

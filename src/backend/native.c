@@ -1,0 +1,84 @@
+#include "backend/native.h"
+
+#include "backend/keeper.h"
+#include "base/scope.h"
+#include "sandbox/mounts.h"
+#include "sandbox/sandbox.h"
+#include "snapshot/snapshot.h"
+
+struct native {
+    const struct home *home;
+    struct sandbox_config config;
+    struct keeper keeper; /* zeroed if the sandbox was attached to */
+};
+
+static int check(const struct sandbox_config *config, const char *attach, struct error *err) {
+    return attach ? 0 : sandbox_config_check(config, err);
+}
+
+/* Under a read-only root the workspace is a tmpfs, which starts with what the image has there. */
+static int keep_writable(const char *workspace, struct sandbox_config *config, struct arena *arena,
+                         struct error *err) {
+    struct sandbox_mounts mounts = { 0 };
+    FOR_EACH(mount, config->mounts) {
+        if (mount_covers(mount->target, workspace))
+            return 0;
+        *LIST_ADD(arena, mounts) = *mount;
+    }
+    struct sandbox_mount *tmpfs = LIST_ADD(arena, mounts);
+    if (mount_parse_tmpfs("/workspace:exec,mode=1777", arena, tmpfs, err) < 0)
+        return -err->code;
+    tmpfs->target = workspace;
+    config->mounts = mounts;
+    config->fill_tmpfs = true;
+    return 0;
+}
+
+static int start(const struct place_request *request, struct place *place, struct error *err) {
+    struct native *native = arena_alloc(&place->arena, 1, sizeof *native);
+    place->state = native;
+    native->home = request->home;
+    if (request->attach) {
+        place->name = request->attach;
+        place->input = place->output = sandbox_connect(request->home, request->attach, err);
+        return MIN(place->input, 0);
+    }
+    struct sandbox_config *config = &native->config;
+    *config = *request->config;
+    config->idle = true;
+    config->auto_remove = !request->wants_snapshot;
+    if (config->read_only && keep_writable(request->workspace, config, &place->arena, err) < 0)
+        return -err->code;
+    struct place_request own = *request;
+    own.config = config;
+    return keeper_start(&own, &native->keeper, place, err);
+}
+
+static bool has_workspace_in_memory(const struct place *place) {
+    const struct native *native = place->state;
+    FOR_EACH(mount, native->config.mounts)
+        if (mount->type == SANDBOX_MOUNT_TMPFS && mount_covers(place->workspace, mount->target))
+            return true;
+    return false;
+}
+
+static int snapshot(struct place *place, const char *image, struct error *err) {
+    const struct native *native = place->state;
+    const struct snapshot_request request = { .sandbox = place->name, .image = image };
+    struct digest id;
+    int result = snapshot_take(native->home, &request, &id, err);
+    if (result != -ENOTSUP || !native->keeper.pid || has_workspace_in_memory(place))
+        return result;
+    /* It has no cgroup to freeze, and is about to end anyway. */
+    return keeper_halt(&native->keeper, err) ?: snapshot_take(native->home, &request, &id, err);
+}
+
+static int stop(struct place *place, struct error *err) {
+    struct native *native = place->state;
+    drop_fd(&place->input);
+    if (native->keeper.pid && keeper_finish(&native->keeper, err) < 0)
+        return error_wrap(err, "remove sandbox %s", place->name);
+    return 0;
+}
+
+const struct backend native_backend = { "native", check, start, snapshot, stop };

@@ -1,0 +1,161 @@
+#include "cmd/sandbar/session_flags.h"
+
+#include "base/text.h"
+#include "cmd/sandbar/pull.h"
+#include "cmd/sandbar/sandbox_flags.h"
+
+#include <errno.h>
+#include <fcntl.h>
+
+/* NULL or empty where the flag was not given. */
+struct session_flags {
+    const char *spec, *manifest, *backend, *attach, *image, *app_name, *user_id, *session_id;
+    const char *session_timeout, *command_timeout, *pull;
+    struct strings capabilities, requirements;
+    bool snapshot_on_stop;
+    struct sandbox_config sandbox;
+};
+
+static int read_flags(const struct usage *usage, int argc, char **argv, struct arena *arena,
+                      struct session_flags *flags, struct error *err) {
+    const struct option_row rows[] = {
+        { "spec", 0, OPTION_STRING, &flags->spec, "FILE", "read a spec, which flags override" },
+        { "backend", 0, OPTION_STRING, &flags->backend, "NAME", "where it runs; default native" },
+        { "attach", 0, OPTION_STRING, &flags->attach, "SANDBOX",
+          "use a running sandbox, and leave it running" },
+        { "image", 0, OPTION_STRING, &flags->image, NULL, NULL },
+        { "app-name", 0, OPTION_STRING, &flags->app_name, "NAME", "whose session it is" },
+        { "user-id", 0, OPTION_STRING, &flags->user_id, "ID", "for which of its users" },
+        { "session-id", 0, OPTION_STRING, &flags->session_id, "ID", "start or continue this log" },
+        { "manifest", 0, OPTION_STRING, &flags->manifest, "FILE",
+          "fill the workspace from these entries" },
+        { "capabilities", 0, OPTION_LIST, &flags->capabilities, "LIST",
+          "shell,filesystem (the default), one, or ''" },
+        { "requirements", 0, OPTION_LIST, &flags->requirements, "LIST", "plugins that it needs" },
+        { "snapshot-on-stop", 0, OPTION_FLAG, &flags->snapshot_on_stop, NULL,
+          "keep its files as an image" },
+        { "session-timeout", 0, OPTION_STRING, &flags->session_timeout, "SECONDS",
+          "end it after this long" },
+        { "command-timeout", 0, OPTION_STRING, &flags->command_timeout, "SECONDS",
+          "limit each command; default 120, 0 for none" },
+        { "session-timeout-secs", 0, OPTION_STRING, &flags->session_timeout, NULL, NULL },
+        { "command-timeout-secs", 0, OPTION_STRING, &flags->command_timeout, NULL, NULL },
+        { 0 },
+    };
+    const struct usage whole = { .synopsis = usage->synopsis,
+                                 .description = usage->description,
+                                 .options = rows,
+                                 .max_operands = 1,
+                                 .flags_after_operands = true };
+    return sandbox_flags_read(&whole, argc, argv, arena, &flags->sandbox, &flags->pull, err);
+}
+
+/* With a `key`, the file holds only that member of a spec. */
+static int load(const char *path, const char *key, struct arena *arena, struct session_spec *spec,
+                struct error *err) {
+    const struct json *document;
+    if (!path)
+        return 0;
+    if (json_parse_file(AT_FDCWD, path, SESSION_SPEC_MAX, arena, &document, err) < 0)
+        return -err->code;
+    struct json member = *document;
+    member.key = key;
+    const struct json wrapped = { .type = JSON_OBJECT, .size = 1, .first = &member };
+    if (session_spec_decode(key ? &wrapped : document, arena, spec, err) < 0)
+        return error_wrap(err, "%s", path);
+    return 0;
+}
+
+static struct strings split(struct strings lists, struct arena *arena) {
+    struct strings names = { 0 };
+    FOR_EACH(list, lists)
+        for (char *rest = arena_strdup(arena, *list), *name; (name = strsep(&rest, ","));)
+            if (*name)
+                *LIST_ADD(arena, names) = name;
+    return names;
+}
+
+/* The first thing that was asked for and only a new sandbox can have, or NULL. */
+static const char *option_of_new_sandbox(const struct sandbox_config *config) {
+    const struct {
+        const char *name;
+        bool given;
+    } options[] = {
+        { "an image", config->image },
+        { "--name", config->name },
+        { "--hostname", config->hostname },
+        { "--label", config->labels.count },
+        { "--env", config->environment.count > config->secret_names.count },
+        { "--user", config->user },
+        { "--volume or --tmpfs", config->mounts.count },
+        { "a limit", config->limits.memory || config->limits.nano_cpus || config->limits.pids },
+        { "--network", config->network },
+        { "--read-only", config->read_only },
+        { "--rm", config->auto_remove },
+        { "--ttl", config->ttl_ms },
+    };
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (options[i].given)
+            return options[i].name;
+    return NULL;
+}
+
+static int apply(const struct session_flags *flags, struct arena *arena, struct session_spec *spec,
+                 struct error *err) {
+    const char *image = spec->sandbox.image;
+    spec->sandbox = flags->sandbox;
+    spec->sandbox.image = spec->sandbox.image ?: flags->image;
+    const char *needless = flags->attach ? option_of_new_sandbox(&spec->sandbox) : NULL;
+    if (needless)
+        return error_set(err, EINVAL, "--attach uses a sandbox as it is, so it cannot take %s",
+                         needless);
+    spec->sandbox.image = spec->sandbox.image ?: image;
+    spec->attach = flags->attach;
+    spec->backend_name = flags->backend ?: spec->backend_name;
+    spec->app_name = flags->app_name ?: spec->app_name;
+    spec->user_id = flags->user_id ?: spec->user_id;
+    spec->session_id = flags->session_id ?: spec->session_id;
+    spec->snapshot_on_stop = flags->snapshot_on_stop;
+    if (flags->requirements.count)
+        spec->requirements = split(flags->requirements, arena);
+    if (flags->capabilities.count)
+        spec->capabilities = 0;
+    struct strings capabilities = split(flags->capabilities, arena);
+    FOR_EACH(name, capabilities)
+        if (session_capability_add(*name, &spec->capabilities, err) < 0)
+            return -err->code;
+    if (flags->session_timeout &&
+        session_timeout_parse(flags->session_timeout, &spec->session_timeout_ms, err) < 0)
+        return error_wrap(err, "--session-timeout");
+    if (flags->command_timeout &&
+        session_timeout_parse(flags->command_timeout, &spec->command_timeout_ms, err) < 0)
+        return error_wrap(err, "--command-timeout");
+    return 0;
+}
+
+static int validate(const struct usage *usage, int argc, char **argv, struct arena *arena,
+                    struct session_flags *flags, struct session_spec *spec, struct error *err) {
+    *spec = session_spec_defaults();
+    if (read_flags(usage, argc, argv, arena, flags, err) < 0 ||
+        load(flags->spec, NULL, arena, spec, err) < 0 ||
+        load(flags->manifest, "manifest", arena, spec, err) < 0)
+        return -err->code;
+    /* Only a second reading tells --snapshot-on-stop=false from no flag at all. */
+    if (spec->snapshot_on_stop) {
+        struct session_flags again = { .snapshot_on_stop = true };
+        read_flags(usage, argc, argv, arena, &again, err);
+        flags->snapshot_on_stop = again.snapshot_on_stop;
+    }
+    return apply(flags, arena, spec, err) ?: session_spec_complete(spec, arena, err);
+}
+
+int session_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
+                        struct session_spec *spec, struct session_result *result) {
+    struct session_flags flags = { 0 };
+    struct error err;
+    if (validate(usage, argc, argv, arena, &flags, spec, &err) < 0)
+        return session_fail(result, STAGE_VALIDATION, "spec", "invalid_spec", &err);
+    if (!spec->attach && pull_by_policy(flags.pull, spec->sandbox.image, &err) < 0)
+        return session_fail(result, STAGE_PROVISION, "image", "pull_failed", &err);
+    return 0;
+}

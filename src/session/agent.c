@@ -1,0 +1,65 @@
+#include "session/agent.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/scope.h"
+#include "session/warden.h"
+
+#include <fcntl.h>
+
+enum { EXIT_GRACE_MS = 5000 };
+
+static int start(const struct session *session, const char *path, const char *const *argv,
+                 struct event_stream *stream, struct warden *warden, struct error *err) {
+    int actions[2] = { -1, -1 }, observations[2] = { -1, -1 };
+    bool made = pipe2(actions, O_CLOEXEC) == 0 && pipe2(observations, O_CLOEXEC) == 0;
+    AUTO_FD int its_input = observations[0], its_output = actions[1];
+    stream->input = actions[0];
+    stream->output = observations[1];
+    if (!made)
+        return error_errno(err, "make the agent's pipes");
+    const struct ward agent = { .path = path,
+                                .argv = argv,
+                                .envp = (const char *const *)environ,
+                                .streams = { its_input, its_output, STDERR_FILENO },
+                                .drains_input = true,
+                                .alarm = session->alarm };
+    return warden_start(&agent, warden, err);
+}
+
+/* `served` is the stream's outcome. An agent that is still there after a failure gets no time. */
+static int judge(struct session *session, const struct warden *warden, int served,
+                 struct error *err) {
+    struct error own;
+    int64_t deadline = clock_now_ms() + (served < 0 ? 0 : EXIT_GRACE_MS);
+    bool session_ends_first = session->deadline != NO_DEADLINE && session->deadline < deadline;
+    int status = warden_wait(warden, session->stop_fd,
+                             session_ends_first ? session->deadline : deadline, &own);
+    if (served < 0 && (served != -EINTR || status <= 0))
+        return served;
+    *err = own;
+    if (status == -EINTR || (status == -ETIME && session_ends_first))
+        return status;
+    if (status == -ETIME) {
+        error_set(err, ETIMEDOUT, "the agent closed its output, and still ran %d seconds later",
+                  EXIT_GRACE_MS / 1000);
+        return session_fail(session->result, STAGE_EXECUTION, "agent", "agent_hung", err);
+    }
+    if (status < 0 || wait_status_check(status, "the agent", err) < 0)
+        return session_fail(session->result, STAGE_EXECUTION, "agent", "agent_failed", err);
+    return 0;
+}
+
+int agent_serve(struct session *session, struct event_stream *stream, const char *path,
+                const char *const *argv, struct error *err) {
+    struct warden warden = { 0 };
+    int result = start(session, path, argv, stream, &warden, err)
+                     ?: events_serve(session->tools, stream, err);
+    drop_fd(&stream->input);
+    drop_fd(&stream->output);
+    buffer_free(&stream->unsent);
+    if (warden.pid)
+        result = judge(session, &warden, result, err);
+    warden_dismiss(&warden);
+    return result;
+}

@@ -1,0 +1,117 @@
+#include "session/clone.h"
+
+#include "base/file.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "linux/program.h"
+#include "linux/subprocess.h"
+#include "sandbox/name.h"
+#include "session/git_url.h"
+
+#include <ctype.h>
+#include <sys/mman.h>
+
+enum { QUOTED_MAX = 16 << 10 };
+
+/* Without the variables that would turn git to another repository, as they do within a hook. */
+static struct strings git_environment(struct arena *arena) {
+    static const char *const dropped[] = {
+        "GIT_DIR=",        "GIT_WORK_TREE=",        "GIT_INDEX_FILE=",
+        "GIT_COMMON_DIR=", "GIT_OBJECT_DIRECTORY=", "GIT_ALTERNATE_OBJECT_DIRECTORIES=",
+    };
+    struct strings kept = { .items = arena_list(arena, 0, sizeof *kept.items) };
+    for (char **entry = environ; *entry; entry++) {
+        bool drop = false;
+        for (size_t i = 0; i < COUNT_OF(dropped); i++)
+            drop |= text_after(*entry, dropped[i]) != NULL;
+        if (!drop)
+            *LIST_ADD(arena, kept) = *entry;
+    }
+    return kept;
+}
+
+/* A local clone would copy links and alternates from the source's .git as they are. */
+static struct strings clone_arguments(const struct manifest_entry *entry, const char *folder,
+                                      struct arena *arena) {
+    static const char *const fixed[] = { "git",        "clone",       "--quiet",
+                                         "--no-local", "--template=", "--origin=origin" };
+    struct strings list = { 0 };
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        *LIST_ADD(arena, list) = fixed[i];
+    if (entry->branch)
+        *LIST_ADD(arena, list) = arena_format(arena, "--branch=%s", entry->branch);
+    *LIST_ADD(arena, list) = "--";
+    *LIST_ADD(arena, list) = entry->url;
+    *LIST_ADD(arena, list) = folder;
+    return list;
+}
+
+static int quote_output(int output, const char *url, struct error *err) {
+    char text[QUOTED_MAX + 1] = { 0 };
+    ssize_t size = pread(output, text, QUOTED_MAX, 0);
+    while (size > 0 && isspace((unsigned char)text[size - 1]))
+        text[--size] = '\0';
+    if (size <= 0)
+        return -err->code;
+    AUTO_BUFFER struct buffer redacted = { 0 };
+    git_url_redact(url, text, &redacted);
+    for (char *at = buffer_text(&redacted); (at = strpbrk(at, "\r\n"));)
+        *at = ' ';
+    return error_set(err, err->code, "%s", buffer_text(&redacted));
+}
+
+/* The reflog names the URL too, and the user. */
+static int forget_credentials(const struct ward *git, const char *url, struct arena *arena,
+                              struct error *err) {
+    const char *public = git_url_public(url, arena);
+    const char *config = arena_format(arena, "--file=%s/clone/.git/config", git->scratch);
+    const struct subprocess set_url = {
+        .path = git->path,
+        .argv = (const char *[]){ "git", "config", config, "remote.origin.url", public, NULL },
+        .envp = git->envp,
+    };
+    if (!text_equal(public, url) && subprocess_run(&set_url, err) < 0)
+        return error_wrap(err, "take the credentials out of the clone");
+    return tree_remove(AT_FDCWD, arena_format(arena, "%s/clone/.git/logs", git->scratch), err);
+}
+
+static int run_git(const struct manifest_entry *entry, int stop_fd, int64_t deadline,
+                   struct arena *arena, struct clone *clone, struct error *err) {
+    char program[PATH_MAX];
+    if (program_find("git", getenv("PATH") ?: DEFAULT_PATH, program, err) < 0)
+        return error_wrap(err, "a git_repo needs git on the host");
+    const char *digits = sandbox_new_id(arena, err), *parent = getenv("TMPDIR");
+    if (!digits)
+        return -err->code;
+    parent = text_is_empty(parent) ? "/tmp" : parent;
+    if (access(parent, W_OK) < 0)
+        return error_errno(err, "use the temporary folder %s", parent);
+    AUTO_FD int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    AUTO_FD int output = memfd_create("git", MFD_CLOEXEC);
+    if (nothing < 0 || output < 0)
+        return error_errno(err, "prepare git's streams");
+
+    const char *scratch = arena_format(arena, "%s/sandbar-clone-%.16s", parent, digits);
+    clone->folder = arena_format(arena, "%s/clone", scratch);
+    const struct ward git = { .path = program,
+                              .argv = clone_arguments(entry, clone->folder, arena).items,
+                              .envp = git_environment(arena).items,
+                              .streams = { nothing, output, output },
+                              .scratch = scratch,
+                              .spares_leftovers = true,
+                              .alarm = -1 };
+    int status = warden_start(&git, &clone->warden, err)
+                     ?: warden_wait(&clone->warden, stop_fd, deadline, err);
+    if (status < 0)
+        return status;
+    if (wait_status_check(status, "git", err) < 0)
+        return quote_output(output, entry->url, err);
+    return forget_credentials(&git, entry->url, arena, err);
+}
+
+int clone_repository(const struct manifest_entry *entry, int stop_fd, int64_t deadline,
+                     struct arena *arena, struct clone *clone, struct error *err) {
+    if (run_git(entry, stop_fd, deadline, arena, clone, err) < 0)
+        return error_wrap(err, "clone %s", git_url_public(entry->url, arena));
+    return 0;
+}

@@ -1,0 +1,60 @@
+#include "session/workspace.h"
+
+#include "base/log.h"
+#include "base/scope.h"
+#include "client/copy.h"
+#include "client/files.h"
+
+int workspace_fetch(struct workspace *workspace, int stop_fd, int64_t deadline, struct error *err) {
+    struct arena *arena = &workspace->arena;
+    FOR_EACH(entry, workspace->manifest)
+        if (entry->type == MANIFEST_GIT_REPO &&
+            clone_repository(entry, stop_fd, deadline, arena, LIST_ADD(arena, workspace->clones),
+                             err) < 0)
+            return -err->code;
+    return 0;
+}
+
+/* Making the folder proves that it is inside, and a copy follows no link below it. */
+static int put_repository(struct files *files, const char *path, const struct clone *clone,
+                          struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct file_entry found;
+    if (files_mkdir(files, path, err) < 0)
+        return -err->code;
+    if (files_stat(files, arena_format(&arena, "%s/.git", path), false, &arena, &found, err) >= 0) {
+        log_warning("%s holds a repository already, which is kept", path);
+        return 0;
+    }
+    if (files->remote_errno != ENOENT)
+        return -err->code;
+    struct copy copy = { .client = files->client,
+                         .path = arena_format(&arena, "%s/%s", files->scope.beneath, path) };
+    return copy_to_sandbox(&copy, arena_format(&arena, "%s/.", clone->folder), err);
+}
+
+int workspace_fill(const struct workspace *workspace, struct client *client, const char *folder,
+                   struct error *err) {
+    struct files files = { .client = client, .scope = { .directory = folder, .beneath = folder } };
+    const struct clone *clone = workspace->clones.items;
+    FOR_EACH(entry, workspace->manifest) {
+        const struct json *content = entry->content ?: &(struct json){ .text = "" };
+        int result;
+        if (entry->type == MANIFEST_FILE)
+            result = files_write(&files, entry->path, ALL_LINES, content->text, content->size, err);
+        else if (entry->type == MANIFEST_DIRECTORY)
+            result = files_mkdir(&files, entry->path, err);
+        else
+            result = put_repository(&files, entry->path, clone++, err);
+        if (result < 0)
+            return error_wrap(err, "manifest.entries[%td]", entry - workspace->manifest.items);
+    }
+    return 0;
+}
+
+void workspace_release(struct workspace *workspace) {
+    FOR_EACH(clone, workspace->clones)
+        warden_dismiss(&clone->warden);
+    arena_free(&workspace->arena);
+    *workspace = (struct workspace){ 0 };
+}
