@@ -40,6 +40,7 @@ include src/protocol/local.am
 include src/files/local.am
 include src/patch/local.am
 include src/plugin/local.am
+include src/policy/local.am
 include src/supervisor/local.am
 include src/client/local.am
 include src/image/local.am

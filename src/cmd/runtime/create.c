@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "cmd/runtime/foreground.h"
 #include "cmd/runtime/readiness.h"
+#include "policy/containers.h"
 
 struct request {
     struct create_options create;
@@ -60,6 +61,8 @@ static int load_bundle(struct runtime *runtime, struct request *request, struct 
         return -err->code;
     if (spec_parse(config->data, config->size, &runtime->arena, &request->spec, err) < 0)
         return error_wrap(err, "config.json");
+    if (policy_check_container(&request->spec, bundle, err) < 0)
+        return -err->code;
     request->create.bundle = arena_strdup(&runtime->arena, bundle);
     request->create.spec = &request->spec;
     request->create.config = config->data;

@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "cmd/runtime/foreground.h"
+#include "policy/containers.h"
 
 struct overrides {
     const char *cwd, *user, *apparmor_profile, *selinux_label;
@@ -133,7 +134,8 @@ int cmd_exec(struct runtime *runtime, int argc, char **argv, struct error *err) 
     if (!spec ||
         (process_file ? read_process(process_file, &runtime->arena, &process, err)
                       : process_for_command(spec->process, operands, &process, err)) < 0 ||
-        override(&overrides, spec->process, &runtime->arena, &process, err) < 0)
+        override(&overrides, spec->process, &runtime->arena, &process, err) < 0 ||
+        policy_check_exec(&process, err) < 0)
         return -err->code;
 
     struct child child;

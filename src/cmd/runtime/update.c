@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
+#include "policy/containers.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -106,5 +107,5 @@ int cmd_update(struct runtime *runtime, int argc, char **argv, struct error *err
         if (values[i] && flag->read(values[i], (char *)&resources + flag->offset, err) < 0)
             return error_wrap(err, "--%s", flag->name);
     }
-    return container_update(container, &resources, err);
+    return policy_check_update(&resources, err) ?: container_update(container, &resources, err);
 }

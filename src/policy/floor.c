@@ -1,0 +1,52 @@
+#include "policy/policy.h"
+
+#include "base/memory.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "spec/process.h"
+
+#include <inttypes.h>
+
+int floor_refuse(const struct floor *floor, const char *key, const char *field, const char *problem,
+                 struct error *err) {
+    return error_set(err, EPERM, "%s: %s, which is below this host's floor (%s in %s)", field,
+                     problem, key, floor->file);
+}
+
+int floor_check_limit(const struct floor *floor, const char *key, uint64_t max, const char *field,
+                      uint64_t limit, struct error *err) {
+    if (max == 0 || (limit > 0 && limit <= max))
+        return 0;
+    return floor_refuse(floor, key, field, limit ? "the limit is too high" : "no limit is set",
+                        err);
+}
+
+int floor_check_capabilities(const struct floor *floor, const char *field, uint64_t held,
+                             struct error *err) {
+    uint64_t extra = floor->capabilities.set ? held & ~floor->capabilities.value : 0;
+    if (!extra)
+        return 0;
+    AUTO_FREE char *problem =
+        xformat("it has %s", name_of(oci_capability_names, __builtin_ctzll(extra)));
+    return floor_refuse(floor, "capabilities", field, problem, err);
+}
+
+static bool is_within(const char *path, const char *folder) {
+    AUTO_FREE char *real = realpath(folder, NULL);
+    const char *rest = real ? text_after(path, real) : NULL;
+    return rest && (*rest == '\0' || *rest == '/' || text_equal(real, "/"));
+}
+
+int floor_check_path(const struct floor *floor, const char *field, const char *path,
+                     struct error *err) {
+    if (!floor->host_paths.items)
+        return 0;
+    AUTO_FREE char *real = realpath(path, NULL);
+    if (!real)
+        return error_errno(err, "%s: %s", field, path);
+    FOR_EACH(folder, floor->host_paths)
+        if (is_within(real, *folder))
+            return 0;
+    AUTO_FREE char *problem = xformat("it shares the host's %s", real);
+    return floor_refuse(floor, "host_paths", field, problem, err);
+}
