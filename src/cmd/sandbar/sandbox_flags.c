@@ -5,6 +5,7 @@
 #include "cmd/sandbar/job_flags.h"
 #include "cmd/sandbar/pull.h"
 #include "linux/environment.h"
+#include "policy/policy.h"
 #include "sandbox/mounts.h"
 
 #include <errno.h>
@@ -115,6 +116,22 @@ static int resolve(const struct sandbox_flags *flags, struct arena *arena,
     return resolve_mounts(flags, arena, config, err);
 }
 
+/* Before the caller's flags, which so replace a value and add to a list. */
+static int read_host_defaults(const struct option_row *rows, struct arena *arena,
+                              struct error *err) {
+    struct policy policy;
+    struct strings words = { 0 }, operands;
+    if (policy_load(arena, &policy, err) < 0)
+        return -err->code;
+    *LIST_ADD(arena, words) = "defaults";
+    FOR_EACH(flag, policy.defaults)
+        *LIST_ADD(arena, words) = *flag;
+    const struct usage usage = { .options = rows };
+    if (options_parse(&usage, (int)words.count, (char **)words.items, arena, &operands, err) < 0)
+        return error_wrap(err, "%s: defaults", policy.defaults_file);
+    return 0;
+}
+
 static int parse(const struct usage *usage, bool is_twin, int argc, char **argv,
                  struct arena *arena, struct sandbox_config *config, const char **pull,
                  struct error *err) {
@@ -147,7 +164,8 @@ static int parse(const struct usage *usage, bool is_twin, int argc, char **argv,
     struct usage whole = *usage;
     whole.more_options = is_twin ? rows + 2 : rows; /* past --name and --pull */
     struct strings operands = { 0 };
-    if (options_parse(&whole, argc, argv, arena, &operands, err) < 0)
+    if ((!is_twin && read_host_defaults(rows + 1, arena, err) < 0) ||
+        options_parse(&whole, argc, argv, arena, &operands, err) < 0)
         return -err->code;
     config->image = operands.items[0];
     if (operands.count > 0)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from engines.drivers import Podman, with_engines
 from support import RUNTIME, SOURCE
 
 FLOOR = {
@@ -91,7 +92,7 @@ def test_a_user_namespace_must_not_map_root(runtime, bundle, floor):
     runtime.run(bundle, check=False).assert_error("linux.uidMappings")
 
 
-@pytest.mark.parametrize("engine", ["podman"], indirect=True)
+@with_engines(Podman)
 def test_podman_is_held_to_the_hosts_file_whatever_its_environment(engine, scratch):
     """The wrapper gives the runtime an /etc of its own, which the throwaway host lacks."""
     (scratch / "etc/sandbar").mkdir(parents=True)
