@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 import image_cases
+import session_cases
 import snapshot_cases
 from browser_cases import first_page
 from first_cell import first_cell
@@ -56,17 +57,23 @@ def sandbox_exec(stage: Stage) -> Pair:
     return [*stage.sandbar, "exec", stage.idle, "true"], [*stage.docker, "exec", stage.idle, "true"]
 
 
-def over_a_connection(request: dict[str, Any]) -> Callable[[Stage], Pair]:
-    def prepare(stage: Stage) -> Pair:
-        name = stage.idle
-        client = importlib.import_module("docker").DockerClient(stage.docker_address)
-        container = client.containers.get(name)
+def docker_exec_run(stage: Stage) -> Work:
+    name = stage.idle
+    client = importlib.import_module("docker").DockerClient(stage.docker_address)
+    container = client.containers.get(name)
 
-        def exec_run() -> None:
-            if container.exec_run(["true"]).exit_code != 0:
-                raise Failure("exec_run failed")
-        return partial(stage.connection.run, request), exec_run
-    return prepare
+    def exec_run() -> None:
+        if container.exec_run(["true"]).exit_code != 0:
+            raise Failure("exec_run failed")
+    return exec_run
+
+
+def over_a_connection(request: dict[str, Any]) -> Callable[[Stage], Pair]:
+    return lambda stage: (partial(stage.connection.run, request), docker_exec_run(stage))
+
+
+def session_run(stage: Stage) -> Pair:
+    return session_cases.run_action(stage), docker_exec_run(stage)
 
 
 def gibibyte_through(*runner: str | Path) -> Command:
@@ -154,6 +161,7 @@ CASES = [
          rounds=200, target=1 / 25),
     Case("connection-shell", "exec_run", over_a_connection({"type": "shell", "script": "true"}),
          rounds=200, target=1 / 100),
+    Case("session-run", "exec_run", session_run, rounds=200, target=1 / 50),
     Case("output", "docker exec", output_against_docker, rounds=6, target=0.4),
     Case("output-pipe", "a bare pipe", output_against_pipe, rounds=10),
     Case("tracking", "a cgroup", tracking, rounds=40, rest=0.05),

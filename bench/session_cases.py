@@ -1,0 +1,25 @@
+"""Actions through `sandbar session`."""
+
+import json
+import subprocess
+from typing import Callable
+
+from stage import IMAGE, Stage
+from timing import Failure
+
+
+def run_action(stage: Stage) -> Callable[[], None]:
+    process = subprocess.Popen([*stage.sandbar, "session", IMAGE], stdin=subprocess.PIPE,
+                               stdout=subprocess.PIPE)
+    stage.cleanup.callback(process.communicate)
+    actions, observations = process.stdin, process.stdout
+    assert actions and observations
+    observations.readline()
+
+    def run() -> None:
+        actions.write(b'{"action":"run","args":{"command":"true"}}\n')
+        actions.flush()
+        answer = json.loads(observations.readline())
+        if answer["extras"].get("exit_code") != 0:
+            raise Failure(f"the action failed: {answer}")
+    return run
