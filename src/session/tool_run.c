@@ -57,7 +57,7 @@ static int run_script(struct call *call, const char *script, uint64_t timeout_ms
     int64_t deadline =
         timeout_ms ? clock_now_ms() + (int64_t)timeout_ms + TIMEOUT_SLACK_MS : NO_DEADLINE;
     struct flow flow;
-    struct packet packet;
+    struct packet packet = { 0 };
     int status = client_start_shell(tools->options.client, &request, &flow, err), exit_code;
     if (status < 0)
         return status;
