@@ -12,8 +12,8 @@ def run_action(stage: Stage) -> Callable[[], None]:
     process = subprocess.Popen([*stage.sandbar, "session", IMAGE], stdin=subprocess.PIPE,
                                stdout=subprocess.PIPE)
     stage.cleanup.callback(process.communicate)
+    assert process.stdin and process.stdout
     actions, observations = process.stdin, process.stdout
-    assert actions and observations
     observations.readline()
 
     def run() -> None:

@@ -131,8 +131,10 @@ static double occurrences(const struct buffer *text, const struct word *word, si
 /* Close to log2(events / those with the word), and above 0. */
 static double rarity(const struct search *search, const struct word *word) {
     double ratio = (double)(search->events + 1) / (double)MAX(word->events, 1), bits = 0;
-    for (; ratio >= 2; ratio /= 2)
+    while (ratio >= 2) {
+        ratio /= 2;
         bits++;
+    }
     return bits + ratio - 0.9;
 }
 

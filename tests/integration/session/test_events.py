@@ -23,7 +23,8 @@ def test_each_action_has_one_answer_with_its_cause(sandbar):
             + line("null") + line("null", "x") + '{"action":"finish","thought":5}')
     ready, *answers, result = events_of(sandbar("session", input=text))
     assert ready["extras"]["session_id"]
-    assert [(event["id"], event["cause"]) for event in answers] == [(2, 1), (4, 3), (6, "x"), (8, 7)]
+    assert [(event["id"], event["cause"]) for event in answers] == \
+        [(2, 1), (4, 3), (6, "x"), (8, 7)]
     assert answers[0]["content"] == "a\n"
     assert (result["extras"]["events"], result["extras"]["error"]) == (8, None)
 
@@ -104,7 +105,8 @@ def test_a_lost_sandbox_ends_the_action(sandbar):
     name = sandbar.up()
     stream = Stream(sandbar, "--attach", name)
     stream.start("read <$(mkfifo /tmp/go; echo /tmp/go); echo begun; sleep 99")
-    stream.send("run", command="until [ -p /tmp/go ]; do :; done; echo part; echo >/tmp/go; sleep 99")
+    stream.send("run",
+                command="until [ -p /tmp/go ]; do :; done; echo part; echo >/tmp/go; sleep 99")
     assert stream.next()["content"] == "begun\n"
     sandbar("kill", name)
     event = stream.answer()
