@@ -37,6 +37,7 @@ struct search {
     bool ranking; /* the second reading */
     uint64_t events, bytes;
     struct buffer text, folded; /* of the event in hand */
+    size_t content_start;
     struct memory best[MEMORIES_MAX];
     size_t found;
 };
@@ -95,26 +96,30 @@ static void add_strings(struct buffer *out, const struct json *value) {
     }
 }
 
-/* Earlier recalls are left out: they would only echo the query and each other. */
-static void take_text(const struct json *event, struct buffer *out) {
+/* Earlier recalls are left out: they would only echo the query and each other. Returns the
+ * offset of an observation's content, after its subject. */
+static size_t take_text(const struct json *event, struct buffer *out) {
     static const char *const subjects[] = { "command", "code", "path", "url" };
     buffer_consume(out, out->size);
     if (text_equal(json_get_string(event, "action"), "recall") ||
         text_equal(json_get_string(event, "observation"), "recall"))
-        return;
+        return 0;
     add_strings(out, json_get(event, "args"));
     const struct json *content = json_get(event, "content");
     if (!content || content->size == 0)
-        return;
+        return 0;
     for (size_t i = 0; i < COUNT_OF(subjects); i++)
         add_strings(out, json_get(json_get(event, "extras"), subjects[i]));
+    size_t subject_size = out->size;
     add_strings(out, content);
+    return subject_size;
 }
 
 /* How often the word occurs; as a part of another it counts for less. `first` gets an offset. */
-static double occurrences(const struct buffer *text, const struct word *word, size_t *first) {
+static double occurrences(const struct buffer *text, const struct word *word, size_t from,
+                          size_t *first) {
     double count = 0;
-    const char *at = text->data, *end = at + text->size;
+    const char *at = text->data + from, *end = text->data + text->size;
     bool may_be_part = word->size >= PART_MIN || !isalnum((unsigned char)word->text[0]);
     for (; count < COUNTED_MAX && (at = memmem(at, (size_t)(end - at), word->text, word->size));
          at += word->size) {
@@ -138,15 +143,14 @@ static double rarity(const struct search *search, const struct word *word) {
     return bits + ratio - 0.9;
 }
 
-/* `place` gets the offset of the whole query, or else of its rarest word. */
-static double score(const struct search *search, size_t *place) {
+/* `shown` gets what an excerpt should have: the whole query, or else its rarest word. */
+static double score(const struct search *search, struct word *shown) {
     const struct buffer *text = &search->folded;
     double length = (double)text->size * (double)search->events / (double)search->bytes;
     double damping = 0.5 * (0.75 + 0.25 * MIN(length, 4)), sum = 0, rarest = 0;
     size_t matched = 0;
     for (size_t i = 0; i < search->word_count; i++) {
-        size_t first = 0;
-        double count = occurrences(text, &search->words[i], &first);
+        double count = occurrences(text, &search->words[i], 0, &(size_t){ 0 });
         if (count == 0)
             continue;
         double weight = rarity(search, &search->words[i]);
@@ -154,23 +158,26 @@ static double score(const struct search *search, size_t *place) {
         matched++;
         if (weight > rarest) {
             rarest = weight;
-            *place = first;
+            *shown = search->words[i];
         }
     }
     const char *phrase =
         matched > 1 ? memmem(text->data, text->size, search->query.data, search->query.size) : NULL;
     if (phrase)
-        *place = (size_t)(phrase - text->data);
+        *shown = (struct word){ search->query.data, .size = search->query.size };
     return sum * (double)matched * (phrase ? 2 : 1);
 }
 
 /* Of equals, the later event comes first. A text is kept only once. */
 static void rank(struct search *search, int64_t id) {
-    size_t place = 0;
-    double points = score(search, &place);
+    struct word shown = search->words[0];
+    double points = score(search, &shown);
     if (points == 0 ||
         (search->found == MEMORIES_MAX && points < search->best[MEMORIES_MAX - 1].score))
         return;
+    size_t place = 0;
+    if (occurrences(&search->folded, &shown, search->content_start, &place) == 0)
+        occurrences(&search->folded, &shown, 0, &place);
     const struct buffer *text = &search->text;
     size_t start = text->size <= EXCERPT_MAX ? 0 : place - MIN(place, (size_t)EXCERPT_LEAD);
     while (start < place && (text->data[start] & 0xc0) == 0x80)
@@ -197,7 +204,7 @@ static void count_words(struct search *search) {
     search->events++;
     search->bytes += search->text.size;
     for (size_t i = 0, first; i < search->word_count; i++)
-        search->words[i].events += occurrences(&search->folded, &search->words[i], &first) > 0;
+        search->words[i].events += occurrences(&search->folded, &search->words[i], 0, &first) > 0;
 }
 
 static int visit(const char *line, size_t size, void *context, struct error *err) {
@@ -214,7 +221,7 @@ static int visit(const char *line, size_t size, void *context, struct error *err
     if (json_parse(line, size, &arena, &event, err) < 0 ||
         json_decode(event, fields, &id, &arena, err) < 0)
         return 0; /* a damaged line hides no other */
-    take_text(event, &search->text);
+    search->content_start = take_text(event, &search->text);
     if (search->text.size == 0)
         return 0;
     fold(&search->folded, search->text.data, search->text.size);
@@ -266,7 +273,7 @@ int tool_recall(struct call *call, struct error *err) {
     if (status == 0)
         status = event_log_visit(log, visit, &search, err);
     search.ranking = true;
-    if (status == 0 && search.events > 0)
+    if (status == 0 && search.events > 0 && search.word_count > 0)
         status = event_log_visit(log, visit, &search, err);
     if (status == 0)
         status = describe(&search, call->out, err);

@@ -208,6 +208,7 @@ int tool_kill(struct call *call, struct error *err) {
     if (client_kill_job(tools->options.client, &(struct kill_request){ .job = command->job },
                         clock_now_ms() + JOBS_ANSWER_TIMEOUT_MS, &result, err) < 0)
         return -err->code;
+    observation_begin(call->out, "run");
     observation_note(call->out, "the background command %u %s", command->job,
                      had_ended ? "had already ended" : "was killed");
     describe_command(call->out, command->command, id, &result);

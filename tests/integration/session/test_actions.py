@@ -7,6 +7,7 @@ import pytest
 
 from session.event_stream import Stream
 from support import scaled
+from support.images import CACHE
 
 
 @pytest.fixture
@@ -187,4 +188,18 @@ def test_a_plugin_adds_actions(sandbar, scratch):
     assert (event["extras"]["args"]["a"], event["extras"]["timeout_ms"]) == ([1, "b"], 9000)
     assert stream.refused("decline") == "failed no"
     assert "well-formed" in stream.refused("forge")
+    stream.process.finish().assert_ok()
+
+
+def test_cells_and_pages(sandbar):
+    sandbar.env["SANDBAR_PLUGIN_STORE"] = CACHE.with_name("plugins")
+    stream = Stream(sandbar, "--with", "jupyter,browser")
+    event = stream.do("run_ipython", code="6 * 7")
+    assert (event["observation"], event["extras"]["code"]) == ("run_ipython", "6 * 7")
+    assert "42" in event["content"]
+    stream.do("write", path="page.html", content="<h1>Hello</h1>")
+    for event in (stream.do("browse", url="file:///workspace/page.html"),
+                  stream.do("browse_interactive", browser_actions="reload()")):
+        assert event["observation"] == "browse" and "Hello" in event["content"]
+        assert event["extras"]["screenshot"].startswith("iVBOR")
     stream.process.finish().assert_ok()

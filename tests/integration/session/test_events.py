@@ -75,7 +75,7 @@ def test_a_later_run_continues_the_log(sandbar, named):
     assert event["extras"]["event_ids"] == [2, 1, 5]
     assert event["extras"]["memories"][0].endswith("\nthe Zebra escaped\n")
     assert stream.do("recall", query="giraffe")["extras"]["memories"] == []
-    stream.sh("seq 9000; echo ПРИВЕТ | rev | rev; seq 9000")
+    stream.sh("seq 9000; echo ПРИВЕТ; seq 9000")
     assert any("9000\nПРИВЕТ\n1\n" in text
                for text in stream.do("recall", query="привет")["extras"]["memories"])
 
