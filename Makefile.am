@@ -56,6 +56,7 @@ include src/doctor/local.am
 include src/setup/local.am
 include src/backend/local.am
 include src/session/local.am
+include src/mcp/local.am
 include src/cmd/local.am
 include src/cmd/image/local.am
 include src/cmd/net/local.am

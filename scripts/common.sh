@@ -6,7 +6,8 @@ SYSTEM_PATH=/usr/sbin:/usr/bin:/sbin:/bin
 TEST_CACHE=${SANDBAR_TEST_CACHE:-/var/cache/sandbar-tests}
 # Found before a script narrows PATH, and passed on through sudo.
 : "${SANDBAR_TEST_CONDA:=$(PATH=$PATH:/usr/local/bin type -P micromamba mamba conda | head -n 1 || true)}"
-export SANDBAR_TEST_CONDA
+: "${SANDBAR_TEST_NODE:=$(PATH=$PATH:/usr/local/bin:$SYSTEM_PATH type -P node || true)}"
+export SANDBAR_TEST_CONDA SANDBAR_TEST_NODE
 
 die() {
   echo "${0##*/}: $*" >&2

@@ -58,6 +58,7 @@ static const struct verb {
     { "image", "the commands for images, as Docker groups them", cmd_image },
     { "plugin", "install, list and remove plugins", cmd_plugin },
     { "register", "add sandbar-runtime to Docker, Podman or containerd", cmd_register },
+    { "mcp", "serve a sandbox's tools to an MCP client", cmd_mcp },
     { "doctor", "say what this host lacks, and how to fix it", cmd_doctor },
 };
 

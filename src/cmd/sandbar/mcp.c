@@ -1,0 +1,19 @@
+#include "cmd/sandbar/session_flags.h"
+#include "cmd/sandbar/verbs.h"
+#include "mcp/transport.h"
+
+int cmd_mcp(int argc, char **argv, struct error *err) {
+    const struct usage usage = {
+        .synopsis = "sandbar mcp [OPTIONS] [IMAGE]",
+        .description = "Serves a sandbox's tools to an MCP client, on standard input and output.\n"
+                       "The sandbox ends when the input does.\n\n"
+                       "Example:\n"
+                       "  claude mcp add sandbar -- sandbar mcp --with jupyter base",
+    };
+    AUTO_ARENA struct arena arena = { 0 };
+    struct session_spec spec;
+    struct session_result result = { 0 };
+    if (session_flags_parse(&usage, argc, argv, &arena, &spec, &result) < 0)
+        return session_result_report(&result);
+    return mcp_serve_stdio(&spec, err);
+}

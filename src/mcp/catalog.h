@@ -1,0 +1,10 @@
+/* catalog.h: what the model is told: the instructions, and the tools. */
+#pragma once
+
+#include "session/runner.h"
+#include "json/write.h"
+
+/* The members "instructions" and "tools". */
+void mcp_catalog_write(struct json_writer *writer, const struct session *session);
+/* The instructions of a session that is not yet up, from its plugins' recipes. */
+void mcp_instructions_foresee(const struct session_spec *spec, struct buffer *out);

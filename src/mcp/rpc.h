@@ -1,0 +1,40 @@
+/* rpc.h: JSON-RPC 2.0 messages, one a line. Input is untrusted. No I/O. */
+#pragma once
+
+#include "json/write.h"
+
+enum { RPC_LINE_MAX = 32 << 20, RPC_BATCH_MAX = 1024 };
+enum rpc_code {
+    RPC_PARSE_ERROR = -32700,
+    RPC_INVALID_REQUEST = -32600,
+    RPC_METHOD_NOT_FOUND = -32601,
+    RPC_INVALID_PARAMS = -32602,
+    RPC_INTERNAL_ERROR = -32603,
+};
+
+/* Cuts what is appended to `bytes` into lines. A zeroed one is ready. */
+struct rpc_lines {
+    struct buffer bytes;
+    bool ended; /* no more will come, so the last line needs no newline */
+    size_t taken, searched;
+    bool skipping;
+};
+enum rpc_line { RPC_NO_LINE, RPC_LINE, RPC_LONG_LINE };
+/* The line, which has no newline, lasts until the next call or append. One of over `limit` bytes is
+ * reported as soon as that is known, and dropped as it arrives. */
+enum rpc_line rpc_next_line(struct rpc_lines *lines, size_t limit, const char **line, size_t *size);
+
+struct rpc_message {
+    const struct json *id;     /* a string or a number; NULL in a notification */
+    const char *method;        /* NULL in a response */
+    const struct json *params; /* or NULL */
+};
+/* Returns NULL, or why it is no message. `out->id` is set if it can be, even then. */
+const char *rpc_message_read(const struct json *value, struct rpc_message *out);
+bool rpc_ids_equal(const struct json *a, const struct json *b);
+
+/* These open a response's `result` or `error` object, for more members. `id` may be NULL. */
+struct json_writer rpc_begin_result(struct buffer *out, const struct json *id);
+struct json_writer rpc_begin_error(struct buffer *out, const struct json *id, int code,
+                                   const char *message);
+void rpc_end(struct json_writer *writer);
