@@ -51,6 +51,12 @@ static const struct json_field config_fields[] = {
     { "memory", json_u64, AT(limits.memory) },
     { "nano_cpus", json_u64, AT(limits.nano_cpus) },
     { "pids", json_u64, AT(limits.pids) },
+    { "disk", json_u64, AT(limits.disk) },
+    { "hardened", json_bool, AT(security.hardened) },
+    { "no_new_privileges", json_bool, AT(security.no_new_privileges) },
+    { "cap_add", json_strings, AT(security.cap_add) },
+    { "cap_drop", json_strings, AT(security.cap_drop) },
+    { "seccomp", json_string, AT(security.seccomp) },
     { "network", json_enum, AT(network), .required = true, .names = sandbox_network_names },
     { "read_only", json_bool, AT(read_only) },
     { "auto_remove", json_bool, AT(auto_remove) },
@@ -109,6 +115,12 @@ void sandbox_config_encode(const struct sandbox_config *config, struct buffer *o
     json_put_u64(&writer, "memory", config->limits.memory);
     json_put_u64(&writer, "nano_cpus", config->limits.nano_cpus);
     json_put_u64(&writer, "pids", config->limits.pids);
+    json_put_u64(&writer, "disk", config->limits.disk);
+    json_put_bool(&writer, "hardened", config->security.hardened);
+    json_put_bool(&writer, "no_new_privileges", config->security.no_new_privileges);
+    json_put_strings(&writer, "cap_add", config->security.cap_add);
+    json_put_strings(&writer, "cap_drop", config->security.cap_drop);
+    json_put_exact(&writer, "seccomp", config->security.seccomp);
     json_put_string(&writer, "network", name_of(sandbox_network_names, config->network));
     json_put_bool(&writer, "read_only", config->read_only);
     json_put_bool(&writer, "auto_remove", config->auto_remove);

@@ -36,6 +36,18 @@ struct sandbox_limits {
     uint64_t memory; /* bytes, swap included */
     uint64_t nano_cpus;
     uint64_t pids;
+    uint64_t disk; /* bytes */
+};
+
+#define SANDBOX_DISK_MIN (UINT64_C(4) << 20)
+#define SANDBOX_DISK_MAX (UINT64_C(8) << 40)
+
+/* security.h fills it in. */
+struct sandbox_security {
+    bool hardened;
+    bool no_new_privileges;           /* was asked for; it always holds */
+    struct strings cap_add, cap_drop; /* "CAP_KILL" or "ALL" */
+    const char *seccomp; /* NULL, "builtin", "strict", "unconfined", or a profile's text */
 };
 
 struct sandbox_plugins {
@@ -64,6 +76,7 @@ struct sandbox_config {
     struct sandbox_mounts mounts;
     struct sandbox_plugins plugins;
     struct sandbox_limits limits;
+    struct sandbox_security security;
     int network; /* an enum sandbox_network */
     bool read_only, auto_remove;
     bool fill_tmpfs; /* each tmpfs starts with what the image has there */

@@ -5,6 +5,7 @@
 #include "protocol/prefix.h"
 #include "sandbox/mounts.h"
 #include "sandbox/name.h"
+#include "sandbox/security.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -69,6 +70,8 @@ int sandbox_config_check(const struct sandbox_config *config, struct error *err)
     if (config->directory && config->directory[0] != '/')
         return error_set(err, EINVAL, "the working directory '%s' is not an absolute path",
                          config->directory);
+    if (security_check(config, err) < 0)
+        return -err->code;
     if (config->ttl_ms > SANDBOX_TTL_MS_MAX)
         return error_set(err, ERANGE, "--ttl is over the limit of ten years");
     if (config->mounts.count > SANDBOX_MOUNTS_MAX)

@@ -1,12 +1,12 @@
 #include "sandbox/confinement.h"
 
-#include "base/file.h"
-#include "base/install.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cgroup/cgroup.h"
 #include "protocol/prefix.h"
 #include "sandbox/mounts.h"
+#include "sandbox/security.h"
+#include "sandbox/syscall_profile.h"
 
 #include <linux/capability.h>
 #include <sched.h>
@@ -14,13 +14,6 @@
 #include <sys/resource.h>
 
 enum { CPU_PERIOD_US = 100 * 1000, OPEN_FILES = 65536 };
-
-/* Docker's default set, less NET_RAW and MKNOD. */
-static const int job_capabilities[] = {
-    CAP_CHOWN,       CAP_DAC_OVERRIDE, CAP_FOWNER,  CAP_FSETID,           CAP_KILL,
-    CAP_SETGID,      CAP_SETUID,       CAP_SETPCAP, CAP_NET_BIND_SERVICE, CAP_SYS_CHROOT,
-    CAP_AUDIT_WRITE, CAP_SETFCAP,
-};
 
 /* Files in memory outlast the job that wrote them, so they get only a part of the memory limit:
  * with all of it, the kernel would have nobody to kill but the supervisor. */
@@ -131,16 +124,19 @@ static void add_mounts(const struct sandbox *sandbox, const struct confinement_s
     add_mount(spec, "bind", sources->prefix, SANDBAR_PREFIX, "bind,nosuid,nodev,ro", arena);
 }
 
-static struct oci_process *supervisor_process(const struct sandbox_config *config,
+static struct oci_process *supervisor_process(const struct sandbox_config *config, uint64_t jobs,
                                               struct arena *arena) {
-    uint64_t set = CAPABILITY_BIT(SUPERVISOR_CAPABILITY);
-    for (size_t i = 0; i < COUNT_OF(job_capabilities); i++)
-        set |= CAPABILITY_BIT(job_capabilities[i]);
+    uint64_t set = jobs | CAPABILITY_BIT(SUPERVISOR_CAPABILITY) |
+                   security_capabilities(&(struct sandbox_security){ 0 }, 0);
     struct oci_process *process = arena_alloc(arena, 1, sizeof *process);
     process->capabilities = arena_alloc(arena, 1, sizeof *process->capabilities);
     *process->capabilities =
         (struct capabilities){ .bounding = set, .effective = set, .permitted = set };
     *LIST_ADD(arena, process->args) = SUPERVISOR_PATH;
+    *LIST_ADD(arena, process->args) =
+        arena_format(arena, "--withhold=%llu", (unsigned long long)(set & ~jobs));
+    if (config->security.hardened)
+        *LIST_ADD(arena, process->args) = "--no-root";
     process->cwd = config->directory; /* so that it is made while the root can still be written */
     process->no_new_privileges = true;
     struct rlimit files; /* the same whatever the soft limit of whoever starts the sandbox */
@@ -182,17 +178,6 @@ static void add_namespaces(const struct sandbox_config *config, struct arena *ar
         (struct string_pair){ "net.ipv4.ip_unprivileged_port_start", "0" };
 }
 
-static int load_seccomp(struct arena *arena, struct oci_seccomp **out, struct error *err) {
-    AUTO_FREE char *path = install_find_data("seccomp/default.json", err);
-    AUTO_BUFFER struct buffer text = { 0 };
-    if (!path || file_read(AT_FDCWD, path, SPEC_FILE_MAX, &text, err) < 0)
-        return -err->code;
-    *out = arena_alloc(arena, 1, sizeof **out);
-    if (spec_parse_seccomp(buffer_text(&text), text.size, arena, *out, err) < 0)
-        return error_wrap(err, "%s", path);
-    return 0;
-}
-
 /* systemd switches controllers off at the root, unless a child passes them on. */
 static const char *cgroup_path(const char *id, struct arena *arena) {
     bool nested = cgroup_systemd_available(false);
@@ -202,10 +187,17 @@ static const char *cgroup_path(const char *id, struct arena *arena) {
 int confinement_build(const struct sandbox *sandbox, const struct confinement_sources *sources,
                       struct arena *arena, struct oci_spec *out, struct error *err) {
     const struct sandbox_config *config = &sandbox->config;
+    uint64_t held = config->security.cap_add.count ? capabilities_held() : UINT64_MAX;
+    uint64_t jobs = security_capabilities(&config->security, held);
+    if (jobs & ~held)
+        return error_set(err, EPERM, "--cap-add: sandbar itself lacks %s",
+                         name_of(oci_capability_names, __builtin_ctzll(jobs & ~held)));
+    if (config->security.hardened || config->limits.disk)
+        return error_set(err, ENOTSUP, "--hardened and --disk-limit are not available yet");
     *out = (struct oci_spec){
         .version = OCI_VERSION,
         .root = { .path = sources->root, .readonly = config->read_only },
-        .process = supervisor_process(config, arena),
+        .process = supervisor_process(config, jobs, arena),
         .hostname = config->hostname,
         .platform.cgroups_path = cgroup_path(sources->id, arena),
         .platform.masked_paths = split_at_commas(MASKED_PATHS, arena),
@@ -214,7 +206,7 @@ int confinement_build(const struct sandbox *sandbox, const struct confinement_so
     add_mounts(sandbox, sources, arena, out);
     add_namespaces(config, arena, &out->platform);
     set_resources(&config->limits, arena, &out->platform.resources);
-    if (load_seccomp(arena, &out->platform.seccomp, err) < 0)
+    if (syscall_profile_load(&config->security, jobs, arena, &out->platform.seccomp, err) < 0)
         return -err->code;
     return spec_validate(out, err);
 }

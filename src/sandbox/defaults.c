@@ -6,6 +6,7 @@
 #include "linux/environment.h"
 #include "linux/signals.h"
 #include "sandbox/name.h"
+#include "sandbox/security.h"
 
 #include <errno.h>
 #include <sys/utsname.h>
@@ -72,6 +73,7 @@ static int complete(struct sandbox_config *config, struct strings image_variable
 }
 
 int defaults_apply_own(struct sandbox_config *config, struct arena *arena, struct error *err) {
+    security_complete(config);
     return complete(config, (struct strings){ 0 }, arena, err);
 }
 
@@ -83,8 +85,11 @@ int defaults_apply(struct sandbox_config *config, const struct image *image, str
     config->image_id = arena_strdup(arena, image->id);
     if (!config->user && !text_is_empty(asked->user))
         config->user = arena_strdup(arena, asked->user);
+    security_complete(config);
     if (!config->directory) {
         const char *directory = asked->working_dir ?: "";
+        if (!*directory && config->security.hardened)
+            directory = "/workspace";
         config->directory = arena_format(arena, "%s%s", *directory == '/' ? "" : "/", directory);
     }
 

@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "sandbox/overlay.h"
 #include "sandbox/plugins.h"
+#include "sandbox/security.h"
 
 #include <inttypes.h>
 
@@ -77,6 +78,7 @@ static void put_host_config(struct json_writer *writer, const struct sandbox_con
     json_put_u64(writer, "PidsLimit", config->limits.pids);
     json_put_bool(writer, "ReadonlyRootfs", config->read_only);
     json_put_bool(writer, "AutoRemove", config->auto_remove);
+    security_describe(config, writer);
     json_end_object(writer);
 }
 

@@ -5,6 +5,7 @@
 #include "linux/id_map.h"
 #include "linux/program.h"
 #include "protocol/prefix.h"
+#include "supervisor/privileges.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -91,6 +92,8 @@ int settings_resolve(int root, const struct job_settings *defaults,
     };
     if (out->switches_user && (account_resolve(root, user, arena, &out->account, err) < 0 ||
                                check_account(&out->account, err) < 0))
+        return -err->code;
+    if (privileges_check_user(out->switches_user ? out->account.uid : 0, err) < 0)
         return -err->code;
     if (add_variables(&out->environment, defaults->environment, arena, err) < 0 ||
         add_variables(&out->environment, overrides->environment, arena, err) < 0)

@@ -9,6 +9,7 @@
 #include "linux/terminal.h"
 #include "supervisor/mark.h"
 #include "supervisor/oom.h"
+#include "supervisor/privileges.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -79,7 +80,8 @@ static int execute(const struct spawn_plan *plan, struct error *err) {
 
 /* Closing the report's pipe tells the supervisor that the child has started. */
 static _Noreturn void run_function(struct spawn_function function) {
-    if (fd_close_others(STDERR_FILENO + 1, NULL, 0) < 0)
+    struct error err;
+    if (privileges_drop(&err) < 0 || fd_close_others(STDERR_FILENO + 1, NULL, 0) < 0)
         _exit(EXIT_CANNOT_RUN);
     sigset_t none;
     sigemptyset(&none);

@@ -141,9 +141,6 @@ static int prepare_process(struct supervisor *supervisor, struct error *err) {
     if (getpid() == 1 && setresgid((gid_t)-1, (gid_t)-1, getgid() ^ 1) < 0 && errno != EINVAL &&
         errno != EPERM)
         return error_errno(err, "protect the supervisor's limits");
-    if (getpid() == 1 && prctl(PR_CAPBSET_DROP, SUPERVISOR_CAPABILITY, 0, 0, 0) < 0 &&
-        errno != EPERM)
-        return error_errno(err, "keep the supervisor's capability from its jobs");
     if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         return error_errno(err, "protect the supervisor");
     if (getrlimit(RLIMIT_NOFILE, &supervisor->file_limit) < 0)

@@ -42,6 +42,25 @@ static uint64_t either(uint64_t given, uint64_t inherited) {
     return given == NOT_GIVEN ? inherited : given;
 }
 
+/* Adding wins over dropping, so a capability that is dropped now is no longer added. */
+static void apply_security(struct sandbox_security *twin, const struct sandbox_security *given,
+                           struct arena *arena) {
+    struct strings added = { 0 };
+    FOR_EACH(name, twin->cap_add) {
+        bool dropped = false;
+        FOR_EACH(other, given->cap_drop)
+            dropped |= text_equal(*other, *name) || text_equal(*other, "ALL");
+        if (!dropped)
+            *LIST_ADD(arena, added) = *name;
+    }
+    twin->cap_add = added;
+    append(&twin->cap_add, given->cap_add, arena);
+    append(&twin->cap_drop, given->cap_drop, arena);
+    twin->seccomp = given->seccomp ?: twin->seccomp;
+    twin->no_new_privileges |= given->no_new_privileges;
+    twin->hardened |= given->hardened;
+}
+
 static void apply_flags(struct sandbox_config *twin, struct sandbox_config given,
                         struct arena *arena) {
     inherit_lists(twin, &given, arena);
@@ -55,6 +74,8 @@ static void apply_flags(struct sandbox_config *twin, struct sandbox_config given
     twin->limits.memory = either(given.limits.memory, twin->limits.memory);
     twin->limits.nano_cpus = either(given.limits.nano_cpus, twin->limits.nano_cpus);
     twin->limits.pids = either(given.limits.pids, twin->limits.pids);
+    twin->limits.disk = either(given.limits.disk, twin->limits.disk);
+    apply_security(&twin->security, &given.security, arena);
     twin->ttl_ms = either(given.ttl_ms, twin->ttl_ms);
     twin->network = given.network < 0 ? twin->network : given.network;
     if (given.plugins.requests.count > 0)
@@ -76,7 +97,7 @@ int cmd_fork(int argc, char **argv, struct error *err) {
         .max_operands = 2,
         .flags_after_operands = true,
     };
-    struct sandbox_config given = { .limits = { NOT_GIVEN, NOT_GIVEN, NOT_GIVEN },
+    struct sandbox_config given = { .limits = { NOT_GIVEN, NOT_GIVEN, NOT_GIVEN, NOT_GIVEN },
                                     .ttl_ms = NOT_GIVEN,
                                     .network = -1 };
     AUTO_ARENA struct arena arena = { 0 };

@@ -7,6 +7,7 @@
 #include "linux/environment.h"
 #include "policy/policy.h"
 #include "sandbox/mounts.h"
+#include "sandbox/security.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -18,6 +19,8 @@ struct sandbox_flags {
     struct job_flags job;
     struct strings volumes, tmpfs, labels;
     const char *memory, *cpus, *pids, *network, *ttl;
+    struct strings cap_add, cap_drop, security_options;
+    const char *disk;
     bool init;
 };
 
@@ -35,6 +38,29 @@ static int resolve_limits(const struct sandbox_flags *flags, struct sandbox_limi
         return error_wrap(err, "--pids-limit");
     if (flags->pids)
         out->pids = (uint64_t)MAX(pids, 0);
+    return 0;
+}
+
+static int resolve_security(const struct sandbox_flags *flags, struct arena *arena,
+                            struct sandbox_config *config, struct error *err) {
+    struct sandbox_security *security = &config->security;
+    FOR_EACH(name, flags->cap_add)
+        if (security_add_capability(&security->cap_add, *name, arena, err) < 0)
+            return error_wrap(err, "--cap-add");
+    FOR_EACH(name, flags->cap_drop)
+        if (security_add_capability(&security->cap_drop, *name, arena, err) < 0)
+            return error_wrap(err, "--cap-drop");
+    FOR_EACH(option, flags->security_options)
+        if (security_add_option(security, *option, true, arena, err) < 0)
+            return -err->code;
+    if (flags->disk && number_parse_size(flags->disk, &config->limits.disk, err) < 0)
+        return error_wrap(err, "--disk-limit");
+    const char *lifted = flags->memory && !config->limits.memory ? "--memory"
+                         : flags->pids && !config->limits.pids   ? "--pids-limit"
+                         : flags->disk && !config->limits.disk   ? "--disk-limit"
+                                                                 : NULL;
+    if (lifted && security->hardened)
+        return error_set(err, EPERM, "%s cannot be unlimited with --hardened", lifted);
     return 0;
 }
 
@@ -108,6 +134,7 @@ static int resolve(const struct sandbox_flags *flags, struct arena *arena,
     struct job_settings settings;
     if (job_flags_resolve(&flags->job, arena, &settings, err) < 0 ||
         resolve_limits(flags, &config->limits, err) < 0 ||
+        resolve_security(flags, arena, config, err) < 0 ||
         resolve_ttl(flags->ttl, &config->ttl_ms, err) < 0)
         return -err->code;
     config->environment = with_host_variables(settings.environment, &config->secret_names, arena);
@@ -154,6 +181,14 @@ static int parse(const struct usage *usage, bool is_twin, int argc, char **argv,
           "limit memory and swap, as in 512m" },
         { "cpus", 0, OPTION_STRING, &flags.cpus, "NUMBER", "limit processor time, as in 1.5" },
         { "pids-limit", 0, OPTION_STRING, &flags.pids, "NUMBER", "limit processes and threads" },
+        { "disk-limit", 0, OPTION_STRING, &flags.disk, "SIZE",
+          "limit what it writes outside volumes, as in 2g" },
+        { "hardened", 0, OPTION_FLAG, &config->security.hardened, NULL,
+          "for hostile code: no root, a read-only image, strict seccomp, limits" },
+        { "cap-add", 0, OPTION_LIST, &flags.cap_add, "CAPABILITY", "add a capability, or ALL" },
+        { "cap-drop", 0, OPTION_LIST, &flags.cap_drop, "CAPABILITY", "drop a capability, or ALL" },
+        { "security-opt", 0, OPTION_LIST, &flags.security_options, "OPTION",
+          "seccomp=FILE|strict|unconfined, or no-new-privileges" },
         { "network", 0, OPTION_STRING, &flags.network, "MODE", "none (the default) or host" },
         { "init", 0, OPTION_FLAG, &flags.init, NULL, NULL }, /* the supervisor always is one */
         { "net", 0, OPTION_STRING, &flags.network, NULL, NULL },

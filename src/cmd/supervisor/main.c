@@ -1,5 +1,7 @@
+#include "base/number.h"
 #include "base/text.h"
 #include "protocol/prefix.h"
+#include "supervisor/privileges.h"
 #include "supervisor/supervisor.h"
 
 #include <stdio.h>
@@ -12,9 +14,39 @@ static const char usage[] =
     "  --stdio        serve one connection on stdin and stdout, not descriptors 3 and 4\n"
     "  --one-client   exit when the first client has gone\n"
     "  --services     only run the plugins' services; print a line once they are ready\n"
-    "  --services-beside  the same, until the process ends whose pidfd is stdin\n";
+    "  --services-beside  the same, until the process ends whose pidfd is stdin\n"
+    "\nBefore those:\n"
+    "  --withhold=MASK  keep these capabilities from jobs\n"
+    "  --no-root      refuse jobs as root\n";
+
+/* Returns how many arguments it took. */
+static int take_privileges(char **arguments, struct error *err) {
+    struct privileges privileges = { 0 };
+    int count = 0;
+    for (; arguments[count]; count++) {
+        const char *mask = text_after(arguments[count], "--withhold=");
+        if (text_equal(arguments[count], "--no-root"))
+            privileges.refuses_root = true;
+        else if (!mask)
+            break;
+        else if (number_parse_u64(mask, UINT64_MAX, &privileges.withheld, err) < 0)
+            return error_wrap(err, "--withhold");
+    }
+    return privileges_restrict(privileges, err) ?: count;
+}
+
+static int fail(const struct error *err) {
+    fprintf(stderr, "sandbar-supervisor: %s\n", err->text);
+    return EXIT_SANDBAR_FAILED;
+}
 
 int main(int argc, char **argv) {
+    struct error err;
+    int taken = argc > 1 ? take_privileges(argv + 1, &err) : 0;
+    if (taken < 0)
+        return fail(&err);
+    argc -= taken;
+    argv += taken;
     struct supervisor_options options = { SUPERVISOR_OWNER_FD, SUPERVISOR_OWNER_FD,
                                           .listener = SUPERVISOR_LISTENER_FD };
     if (argc == 2 && text_equal(argv[1], "--stdio")) {
@@ -30,10 +62,6 @@ int main(int argc, char **argv) {
         fputs(usage, asked ? stdout : stderr);
         return asked ? 0 : EXIT_SANDBAR_FAILED;
     }
-    struct error err;
     int status = supervisor_run(options, &err);
-    if (status >= 0)
-        return status;
-    fprintf(stderr, "sandbar-supervisor: %s\n", err.text);
-    return EXIT_SANDBAR_FAILED;
+    return status >= 0 ? status : fail(&err);
 }

@@ -1,0 +1,161 @@
+#include "sandbox/security.h"
+
+#include "base/file.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "sandbox/syscall_profile.h"
+
+#include <linux/capability.h>
+#include <strings.h>
+
+#define ALL "ALL"
+
+/* Docker's default set, less NET_RAW and MKNOD. */
+static const int usual_capabilities[] = {
+    CAP_CHOWN,       CAP_DAC_OVERRIDE, CAP_FOWNER,  CAP_FSETID,           CAP_KILL,
+    CAP_SETGID,      CAP_SETUID,       CAP_SETPCAP, CAP_NET_BIND_SERVICE, CAP_SYS_CHROOT,
+    CAP_AUDIT_WRITE, CAP_SETFCAP,
+};
+
+static bool has(struct strings list, const char *name) {
+    FOR_EACH(item, list)
+        if (text_equal(*item, name))
+            return true;
+    return false;
+}
+
+int security_add_capability(struct strings *list, const char *name, struct arena *arena,
+                            struct error *err) {
+    const char *bare = strncasecmp(name, "CAP_", 4) == 0 ? name + 4 : name;
+    const char *known = strcasecmp(name, ALL) == 0 ? ALL : NULL;
+    for (const struct name *row = oci_capability_names; row->text; row++)
+        if (strcasecmp(row->text + 4, bare) == 0)
+            known = row->text;
+    if (!known)
+        return error_set(err, EINVAL, "unknown capability '%s'", name);
+    if (!has(*list, known))
+        *LIST_ADD(arena, *list) = known;
+    return 0;
+}
+
+static int set_profile(struct sandbox_security *security, const char *value, bool reads_files,
+                       struct arena *arena, struct error *err) {
+    if (text_equal(value, "builtin") || text_equal(value, SECCOMP_STRICT) ||
+        text_equal(value, SECCOMP_UNCONFINED)) {
+        security->seccomp = arena_strdup(arena, value);
+        return 0;
+    }
+    AUTO_BUFFER struct buffer text = { 0 };
+    bool is_file = *value != '{';
+    if (!*value || (is_file && !reads_files))
+        return error_set(err, EINVAL, "expected a profile, strict, builtin or unconfined");
+    if (!is_file)
+        buffer_append_text(&text, value);
+    else if (file_read(AT_FDCWD, value, SYSCALL_PROFILE_MAX, &text, err) < 0)
+        return -err->code;
+    struct oci_seccomp profile;
+    if (syscall_profile_parse(buffer_text(&text), text.size, 0, arena, &profile, err) < 0)
+        return is_file ? error_wrap(err, "%s", value) : -err->code;
+    security->seccomp = arena_strdup(arena, strchr(buffer_text(&text), '{'));
+    return 0;
+}
+
+int security_add_option(struct sandbox_security *security, const char *option, bool reads_files,
+                        struct arena *arena, struct error *err) {
+    size_t size = strcspn(option, "=:");
+    const char *key = arena_copy(arena, option, size);
+    const char *value = option[size] ? option + size + 1 : NULL;
+    if (text_equal(key, "seccomp"))
+        return set_profile(security, value ?: "", reads_files, arena, err) < 0
+                   ? error_wrap(err, "--security-opt seccomp")
+                   : 0;
+    if (!text_equal(key, "no-new-privileges"))
+        return error_set(err, EINVAL,
+                         "--security-opt '%s' is not supported; use seccomp=FILE, seccomp=strict, "
+                         "seccomp=unconfined or no-new-privileges",
+                         option);
+    if (value && !text_equal(value, "true") && !text_equal(value, "1"))
+        return error_set(err, EINVAL, "--security-opt '%s': no-new-privileges is always true",
+                         option);
+    security->no_new_privileges = true;
+    return 0;
+}
+
+static uint64_t set_of(struct strings names) {
+    uint64_t set = 0;
+    FOR_EACH(name, names) {
+        const struct name *row = name_find(oci_capability_names, *name);
+        set |= row ? CAPABILITY_BIT(row->value) : 0;
+    }
+    return set;
+}
+
+uint64_t security_capabilities(const struct sandbox_security *security, uint64_t held) {
+    if (security->hardened)
+        return 0;
+    if (has(security->cap_add, ALL))
+        return held & ~set_of(security->cap_drop);
+    uint64_t set = 0;
+    for (size_t i = 0; !has(security->cap_drop, ALL) && i < COUNT_OF(usual_capabilities); i++)
+        set |= CAPABILITY_BIT(usual_capabilities[i]);
+    return (set & ~set_of(security->cap_drop)) | set_of(security->cap_add);
+}
+
+bool security_names_root(const char *user) {
+    size_t size = strcspn(user, ":");
+    return strspn(user, "0") == size || (size == strlen("root") && text_after(user, "root"));
+}
+
+static const char *find_weakening(const struct sandbox_config *config) {
+    const struct sandbox_security *security = &config->security;
+    if (security->cap_add.count)
+        return "--cap-add";
+    if (security->seccomp && !text_equal(security->seccomp, SECCOMP_STRICT))
+        return "--security-opt seccomp, other than seccomp=strict,";
+    if (config->network == SANDBOX_NETWORK_HOST)
+        return "--network host";
+    return !text_is_empty(config->user) && security_names_root(config->user) ? "--user root" : NULL;
+}
+
+int security_check(const struct sandbox_config *config, struct error *err) {
+    uint64_t disk = config->limits.disk;
+    if (disk && (disk < SANDBOX_DISK_MIN || disk > SANDBOX_DISK_MAX))
+        return error_set(err, EINVAL, "--disk-limit must be from 4m to 8t");
+    const char *flag = config->security.hardened ? find_weakening(config) : NULL;
+    if (flag)
+        return error_set(err, EPERM, "%s cannot be used with --hardened, which it would weaken",
+                         flag);
+    return 0;
+}
+
+void security_complete(struct sandbox_config *config) {
+    if (!config->security.hardened)
+        return;
+    config->read_only = true;
+    config->limits.memory = config->limits.memory ?: HARDENED_MEMORY;
+    config->limits.pids = config->limits.pids ?: HARDENED_PIDS;
+    config->limits.disk = config->limits.disk ?: HARDENED_DISK;
+    if (text_is_empty(config->user) || security_names_root(config->user))
+        config->user = HARDENED_USER;
+}
+
+void security_describe(const struct sandbox_config *config, struct json_writer *writer) {
+    const struct sandbox_security *security = &config->security;
+    AUTO_ARENA struct arena arena = { 0 };
+    struct strings options = { 0 }, all = { (const char *[]){ ALL, NULL }, 1 };
+    const char *seccomp = security->hardened ? SECCOMP_STRICT : security->seccomp;
+    if (seccomp)
+        *LIST_ADD(&arena, options) = arena_format(&arena, "seccomp=%s", seccomp);
+    if (security->no_new_privileges || security->hardened)
+        *LIST_ADD(&arena, options) = "no-new-privileges";
+    json_put_bool(writer, "Hardened", security->hardened);
+    json_put_string(writer, "UsernsMode", security->hardened ? "private" : "");
+    json_put_strings(writer, "CapAdd", security->cap_add);
+    json_put_strings(writer, "CapDrop", security->hardened ? all : security->cap_drop);
+    json_put_strings(writer, "SecurityOpt", options);
+    json_begin_object(writer, "StorageOpt");
+    if (config->limits.disk)
+        json_put_string(writer, "size",
+                        arena_format(&arena, "%llu", (unsigned long long)config->limits.disk));
+    json_end_object(writer);
+}

@@ -1,0 +1,19 @@
+/* privileges.h: what the supervisor of a native sandbox has and its children may not. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct privileges {
+    uint64_t withheld; /* capabilities */
+    bool refuses_root;
+};
+
+/* Once, at the start. No program that is executed afterwards gets a withheld capability. */
+int privileges_restrict(struct privileges privileges, struct error *err);
+int privileges_check_user(uid_t uid, struct error *err);
+/* For a child that executes no program, once it is the job's user. */
+int privileges_drop(struct error *err);
