@@ -98,7 +98,7 @@ static int run_in_foreground(struct call *call, const struct run *run, struct er
  * options. Its report starts with a NUL, since a trap may print first, and ends with an empty
  * string. */
 static const char ask_surroundings[] =
-    "\"$BASH\" --norc -pc 'printf \"\\0%s\\0%s\\0\" \"$BASH\" \"$PWD\"; " EACH_VARIABLE(
+    "\"${BASH:-bash}\" --norc -pc 'printf \"\\0%s\\0%s\\0\" \"$BASH\" \"$PWD\"; " EACH_VARIABLE(
         "printf \"%s\\0\" \"$v\"") "; printf \"\\0\"'";
 
 /* A job's variables are added to the sandbox's, so those that the shell has unset have to go. */

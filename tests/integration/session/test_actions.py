@@ -83,7 +83,7 @@ def test_odd_bytes_are_kept_or_marked(stream):
 
 def test_background_commands_start_from_the_shell(sandbar):
     stream = Stream(sandbar, "-e", "GONE=1")
-    stream.sh("mkdir 'a b'; cd 'a b'; export K=$'it\\'s\\n2'; unset GONE; LOCAL=1; "
+    stream.sh("mkdir 'a b'; cd 'a b'; export K=$'it\\'s\\n2'; unset GONE BASH; LOCAL=1; "
               "f() { echo f; }; export -f f; set -eu")
     job = stream.start('echo "$PWD|$K|${GONE-}|${LOCAL-}|${SANDBAR_START-}"; f >&2; exit 3')
     output, end = stream.follow(job)
