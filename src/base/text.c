@@ -32,6 +32,12 @@ bool utf8_is_valid(const char *bytes, size_t size) {
     return size == 0 || valid_prefix(bytes, size) == size;
 }
 
+size_t utf8_next_boundary(const char *bytes, size_t size, size_t at) {
+    while (at < size && ((unsigned char)bytes[at] & 0xc0) == 0x80)
+        at++;
+    return MIN(at, size);
+}
+
 void utf8_append_repaired(struct buffer *out, const char *bytes, size_t size) {
     for (size_t at = 0; at < size; at++) {
         size_t valid = valid_prefix(bytes + at, size - at);

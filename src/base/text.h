@@ -23,6 +23,8 @@ static inline const char *text_after(const char *text, const char *prefix) {
 /* The size of the valid character at `bytes`, 0 if more bytes could complete it, else -1. */
 int utf8_character_size(const char *bytes, size_t size);
 bool utf8_is_valid(const char *bytes, size_t size);
+/* The first place from `at` on that is not inside a character; at most `size`. */
+size_t utf8_next_boundary(const char *bytes, size_t size, size_t at);
 /* Appends the bytes with U+FFFD in place of each invalid one. */
 void utf8_append_repaired(struct buffer *out, const char *bytes, size_t size);
 /* Appends the text with control characters and invalid bytes as escapes, for a terminal. */

@@ -76,25 +76,18 @@ static void note_end(struct backlog_entry *entry, const struct observation *obse
     entry->timed_out = timed_out && timed_out->boolean;
 }
 
-/* The first place from `at` on that is not inside a character. */
-static size_t next_boundary(const char *text, size_t size, size_t at) {
-    while (at < size && ((unsigned char)text[at] & 0xc0) == 0x80)
-        at++;
-    return MIN(at, size);
-}
-
 void backlog_add(struct backlog_entry *entry, const struct observation *observation) {
     note_end(entry, observation);
     const struct buffer *text = &observation->content;
     if (text->size == 0)
         return;
     size_t room = BACKLOG_HALF - MIN(entry->head.size, BACKLOG_HALF);
-    size_t split = next_boundary(text->data, text->size, room);
+    size_t split = utf8_next_boundary(text->data, text->size, room);
     buffer_append(&entry->head, text->data, split);
     buffer_append(&entry->tail, text->data + split, text->size - split);
     if (entry->tail.size > BACKLOG_HALF) {
         size_t excess =
-            next_boundary(entry->tail.data, entry->tail.size, entry->tail.size - BACKLOG_HALF);
+            utf8_next_boundary(entry->tail.data, entry->tail.size, entry->tail.size - BACKLOG_HALF);
         buffer_consume(&entry->tail, excess);
         entry->omitted += excess;
     }

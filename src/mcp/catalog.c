@@ -77,7 +77,7 @@ static void put_tool(struct json_writer *writer, const struct tool *tool, bool h
     json_end_object(writer);
 }
 
-void mcp_catalog_write(struct json_writer *writer, const struct session *session) {
+static void put_catalog(struct json_writer *writer, const struct session *session) {
     const struct session_spec *spec = session->spec;
     AUTO_BUFFER struct buffer instructions = { 0 };
     introduce(spec, session->place->workspace, &instructions);
@@ -101,4 +101,12 @@ void mcp_catalog_write(struct json_writer *writer, const struct session *session
         put_tool(writer, &tool, has_network);
     }
     json_end_array(writer);
+}
+
+void mcp_catalog_encode(const struct session *session, struct buffer *out) {
+    struct json_writer writer = json_writer_open(out, JSON_COMPACT);
+    json_begin_object(&writer, NULL);
+    put_catalog(&writer, session);
+    json_end_object(&writer);
+    json_writer_close(&writer);
 }

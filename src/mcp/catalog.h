@@ -4,7 +4,7 @@
 #include "session/runner.h"
 #include "json/write.h"
 
-/* The members "instructions" and "tools". */
-void mcp_catalog_write(struct json_writer *writer, const struct session *session);
+/* An object with "instructions" and "tools". */
+void mcp_catalog_encode(const struct session *session, struct buffer *out);
 /* The instructions of a session that is not yet up, from its plugins' recipes. */
 void mcp_instructions_foresee(const struct session_spec *spec, struct buffer *out);

@@ -5,6 +5,9 @@
 
 #define BASE64_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 
+/* A cut result fits even if each byte of text takes six, as an escape, and is sent twice. */
+enum { CUT_TEXT_HALF = 64 << 10, CUT_IMAGES_MAX = 6 << 20, CUT_EXTRAS_MAX = 256 << 10 };
+
 /* NULL unless it is an image in sound base64: clients refuse a whole result for one that is not. */
 static const char *image_type(const struct json *value) {
     static const struct {
@@ -79,21 +82,20 @@ static void put_text(struct json_writer *writer, const struct observation *obser
         observation_append(&shown, observation->content.data, observation->content.size);
     long long command_id = backlog_command_id(observation);
     const char *code = exit_code(observation);
-    const char *late = is_set(observation, "timed_out") ? "timed out, " : "";
     if (command_id >= 0 && is_set(observation, "running"))
         observation_note(&shown, "command_id %lld is running; " BACKLOG_TOOL " gives its output",
                          command_id);
     else if (command_id >= 0)
-        observation_note(&shown, "command_id %lld has ended: %sexit code %s", command_id, late,
+        observation_note(&shown, "command_id %lld has ended: exit code %s", command_id,
                          code ?: "unknown");
     else if (code && !text_equal(code, "0"))
-        observation_note(&shown, "%sexit code %s", late, code);
+        observation_note(&shown, "exit code %s", code);
     else if (shown.content.size == 0)
         observation_note(&shown, "%s, with no output", is_failure(observation) ? "failed" : "done");
     put_text_block(writer, shown.content.data, shown.content.size);
 }
 
-void mcp_content_write(struct json_writer *writer, const struct observation *observation) {
+static void put_result(struct json_writer *writer, const struct observation *observation) {
     json_begin_array(writer, "content");
     put_text(writer, observation);
     JSON_FOR_EACH(extra, &observation->extras) {
@@ -116,4 +118,75 @@ void mcp_content_write(struct json_writer *writer, const struct observation *obs
     json_end_object(writer);
     json_end_object(writer);
     json_put_bool(writer, "isError", is_failure(observation));
+}
+
+static void encode(const struct observation *observation, struct buffer *out) {
+    struct json_writer writer = json_writer_open(out, JSON_COMPACT);
+    json_begin_object(&writer, NULL);
+    put_result(&writer, observation);
+    json_end_object(&writer);
+    json_writer_close(&writer);
+}
+
+static bool take_room(const struct json *value, size_t *room) {
+    AUTO_BUFFER struct buffer encoded = { 0 };
+    struct json_writer writer = json_writer_open(&encoded, JSON_COMPACT);
+    json_put_tree(&writer, NULL, value);
+    json_writer_close(&writer);
+    if (encoded.size > *room)
+        return false;
+    *room -= encoded.size;
+    return true;
+}
+
+static void cut_text(const struct buffer *text, struct observation *cut) {
+    if (text->size == 0)
+        return;
+    size_t head = utf8_next_boundary(text->data, text->size, CUT_TEXT_HALF);
+    size_t tail = text->size - MIN(text->size - head, CUT_TEXT_HALF);
+    tail = utf8_next_boundary(text->data, text->size, tail);
+    observation_append(cut, text->data, head);
+    if (tail > head)
+        observation_note(cut, "%zu bytes left out, to fit in one message; ask for less at a time",
+                         tail - head);
+    observation_append(cut, text->data + tail, text->size - tail);
+}
+
+static void cut_images(const struct json *extra, size_t *room, struct observation *cut) {
+    struct json kept = { .type = JSON_ARRAY }, **end = &kept.first;
+    bool is_list = extra->type == JSON_ARRAY;
+    for (const struct json *image = is_list ? extra->first : extra; image;
+         image = is_list ? image->next : NULL) {
+        if (!take_room(image, room)) {
+            observation_note(cut, "an image is left out, to fit in one message");
+            continue;
+        }
+        *end = arena_alloc(&cut->arena, 1, sizeof **end);
+        **end = *image;
+        (*end)->next = NULL;
+        end = &(*end)->next;
+        kept.size++;
+    }
+    observation_put_tree(cut, extra->key, &kept);
+}
+
+void mcp_content_encode(const struct observation *observation, struct buffer *out) {
+    if (observation->content.size <= MCP_RESULT_MAX) {
+        encode(observation, out);
+        if (out->size <= MCP_RESULT_MAX)
+            return;
+        buffer_free(out);
+    }
+    AUTO_OBSERVATION struct observation cut = { 0 };
+    observation_begin(&cut, observation->kind);
+    cut_text(&observation->content, &cut);
+    size_t image_room = CUT_IMAGES_MAX, extra_room = CUT_EXTRAS_MAX;
+    JSON_FOR_EACH(extra, &observation->extras) {
+        if (holds_images(extra))
+            cut_images(extra, &image_room, &cut);
+        else if (take_room(extra, &extra_room))
+            observation_put_tree(&cut, extra->key, extra);
+    }
+    observation_put_bool(&cut, "truncated", true);
+    encode(&cut, out);
 }

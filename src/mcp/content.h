@@ -4,5 +4,8 @@
 #include "session/observation.h"
 #include "json/write.h"
 
-/* The members "content", "structuredContent" and "isError". */
-void mcp_content_write(struct json_writer *writer, const struct observation *observation);
+/* The official clients hang up on a message of over 10 MiB, and that would end the sandbox. */
+enum { MCP_RESULT_MAX = 9 << 20 };
+
+/* Fills an empty buffer with one object. One that would be over the limit is cut, and says so. */
+void mcp_content_encode(const struct observation *observation, struct buffer *out);

@@ -142,16 +142,8 @@ static int add_unread(struct worker *worker, struct backlog_entry *entry, struct
     return 0;
 }
 
-static struct json_writer begin_line(struct buffer *line) {
-    struct json_writer writer = json_writer_open(line, JSON_COMPACT);
-    json_begin_object(&writer, NULL);
-    return writer;
-}
-
 /* The other end reads for as long as it wants answers; after that, the input ends too. */
-static void send_line(struct worker *worker, struct json_writer *writer, struct buffer *line) {
-    json_end_object(writer);
-    json_writer_close(writer);
+static void send_line(struct worker *worker, struct buffer *line) {
     buffer_append_text(line, "\n");
     (void)fd_write_all(worker->link, line->data, line->size);
 }
@@ -190,9 +182,8 @@ static int answer(struct worker *worker, const char *text, size_t size, struct e
     else if (perform(worker, &action, &observation, err) < 0)
         return -err->code;
     AUTO_BUFFER struct buffer line = { 0 };
-    struct json_writer writer = begin_line(&line);
-    mcp_content_write(&writer, &observation);
-    send_line(worker, &writer, &line);
+    mcp_content_encode(&observation, &line);
+    send_line(worker, &line);
     return 0;
 }
 
@@ -204,9 +195,8 @@ static int serve(struct session *session, void *context, struct error *err) {
     };
     tools_set_front(session->tools, &front);
     AUTO_BUFFER struct buffer catalog = { 0 };
-    struct json_writer writer = begin_line(&catalog);
-    mcp_catalog_write(&writer, session);
-    send_line(worker, &writer, &catalog);
+    mcp_catalog_encode(session, &catalog);
+    send_line(worker, &catalog);
 
     int result = 0;
     while (result >= 0 && !worker->input.ended && !session->log->why.code) {
@@ -239,8 +229,7 @@ int mcp_worker_run(const struct session_spec *spec, int link) {
         AUTO_BUFFER struct buffer line = { 0 };
         buffer_append_text(&line, "!");
         text_append_printable(&line, result.failures[0].error.text);
-        buffer_append_text(&line, "\n");
-        (void)fd_write_all(link, line.data, line.size);
+        send_line(&worker, &line);
     }
     return session_result_report(&result);
 }

@@ -235,6 +235,16 @@ def test_a_failed_session_says_why_to_the_client(sandbar):
     assert server.process.wait(20) > 0
 
 
+def test_images_that_do_not_fit_are_left_out_with_a_note(sandbar, scratch):
+    script = ("printf -v p %4000000s; p='\"iVBORw0KGgoA'$(tr ' ' A <<<\"$p\")'\"'; "
+              """echo '{"observation":"o","extras":{"n":1,"images":['$p,$p,$p']}}'""")
+    plugin = write_plugin(scratch, "art", actions=[action("draw", script)])
+    result = with_own_store(sandbar)("mcp", "--with", plugin, input=lines(call(1, "draw")))
+    text, image = result.json()["result"]["content"]
+    assert text["text"].count("left out") == 2 and len(image["data"]) == 4000012
+    assert result.json()["result"]["structuredContent"]["extras"] == {"n": 1, "truncated": True}
+
+
 def test_it_takes_a_session_s_options(sandbar, scratch):
     spec = scratch / "spec.json"
     spec.write_text(json.dumps({"capabilities": ["filesystem"], "manifest": {

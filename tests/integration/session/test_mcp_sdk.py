@@ -26,6 +26,8 @@ seen.tools = (await client.listTools()).tools.map((tool) => tool.name);
 seen.run = await call("run", { command: "echo hi" });
 seen.draw = await call("draw", {});
 seen.failure = await call("read", { path: "absent" });
+await call("run", { command: "{ head -c 1000000 /dev/zero; echo end; } >big" });
+seen.big = (await call("read", { path: "big" })).content[0].text.replaceAll("\\0", "");
 seen.unknown = await call("fly", {}).catch((error) => error.code);
 
 const limit = clientModule.includes("/sdk/") ? [undefined, { timeout: 200 }] : [{ timeout: 200 }];
@@ -60,6 +62,7 @@ def test_an_official_client_works(sandbar, scratch, modules, options, revision):
     assert text["text"] == "drawn" and "left out" in note["text"]
     assert image == screenshot == {"type": "image", "mimeType": "image/png", "data": PNG}
     assert seen["draw"]["structuredContent"]["extras"] == {"size": 2}
+    assert "bytes left out" in seen["big"] and seen["big"].endswith("end\n")
     assert seen["unknown"] == -32602
     assert "timed out" in seen["gave_up"] and seen["left"] == "0\n"
     assert not sandbar.entries()
