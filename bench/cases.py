@@ -16,6 +16,7 @@ from browser_cases import first_page
 from first_cell import first_cell
 from plugin_cases import start_with_plugins
 from postgres_cases import first_query
+from floor_cases import against_the_floor, create_start_delete
 from stage import IMAGE, Config, Stage
 from timing import Command, Failure, Work
 
@@ -149,21 +150,23 @@ def tenfold(name: str, add: Callable[[int, Config], None], count: int) -> Case:
 
 
 CASES = [
-    Case("runtime-run", "crun run", runtime_run, rounds=200, target=0.7),
-    Case("runtime-run-rested", "crun run", runtime_run, rounds=40, target=0.7, rest=0.1),
-    Case("runtime-exec", "crun exec", runtime_exec, rounds=200),
-    Case("sandbox-run", "docker run", sandbox_run, rounds=40, target=0.1),
+    Case("runtime-run", "crun run", runtime_run, rounds=200, target=0.4),
+    Case("runtime-run-rested", "crun run", runtime_run, rounds=40, target=0.4, rest=0.1),
+    Case("runtime-steps", "crun's three", create_start_delete, rounds=100, target=0.4),
+    Case("runtime-floor", "the floor", against_the_floor, rounds=200),
+    Case("runtime-exec", "crun exec", runtime_exec, rounds=200, target=0.5),
+    Case("sandbox-run", "docker run", sandbox_run, rounds=40, target=0.06),
     Case("plugins-start", "no plugins", start_with_plugins, rounds=200, target=1.2),
     Case("first-query", "the host", first_query, rounds=20, target=1.2),
     Case("first-page", "the host", first_page, rounds=20, target=1.2),
-    Case("sandbox-exec", "docker exec", sandbox_exec, rounds=100, target=0.1),
+    Case("sandbox-exec", "docker exec", sandbox_exec, rounds=100, target=0.07),
     Case("connection-exec", "exec_run", over_a_connection({"type": "exec", "arguments": ["true"]}),
          rounds=200, target=1 / 25),
     Case("connection-shell", "exec_run", over_a_connection({"type": "shell", "script": "true"}),
          rounds=200, target=1 / 100),
     Case("session-run", "exec_run", session_run, rounds=200, target=1 / 50),
     Case("output", "docker exec", output_against_docker, rounds=6, target=0.4),
-    Case("output-pipe", "a bare pipe", output_against_pipe, rounds=10),
+    Case("output-pipe", "a bare pipe", output_against_pipe, rounds=10, target=1.3),
     Case("tracking", "a cgroup", tracking, rounds=40, rest=0.05),
     Case("load", "docker load", image_cases.load, rounds=image_cases.LOAD_ROUNDS, target=1),
     Case("start-large-image", "a small image", image_cases.start_large_image, rounds=100,

@@ -12,12 +12,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from cases import CASES, Case
+from gauges import GAUGES, Reading
 from stage import Stage
 from timing import Failure, Times, take_turns
 
 HEADER = """\
 | Case | sandbar, ms | Peer | Peer, ms | Ratio | Target |
 |---|---|---|---|---|---|"""
+GAUGE_HEADER = "| Gauge | Reading | At most |\n|---|---|---|"
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def describe_machine(crun: Path) -> str:
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [case.name for case in CASES]
+    names = [*(case.name for case in CASES), *GAUGES]
     parser = argparse.ArgumentParser(
         prog="bench/run", allow_abbrev=False,
         epilog="Exits 1 if a target is missed, and 2 if it cannot measure.")
@@ -74,7 +76,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def run_cases(arguments: argparse.Namespace) -> bool:
     """Returns whether every target was met."""
-    outcomes = []
+    outcomes: list[Outcome | Reading] = []
     crun = arguments.crun.absolute()
     if not arguments.json:
         print(describe_machine(crun), "", HEADER, sep="\n", flush=True)
@@ -85,6 +87,13 @@ def run_cases(arguments: argparse.Namespace) -> bool:
                 outcome = measure(case, stage, arguments.rounds)
                 print(json.dumps(asdict(outcome)) if arguments.json else outcome.row(), flush=True)
                 outcomes.append(outcome)
+        gauges = [GAUGES[name] for name in GAUGES if name in (arguments.cases or GAUGES)]
+        if gauges and not arguments.json:
+            print("", GAUGE_HEADER, sep="\n")
+        for gauge in gauges:
+            for reading in gauge(stage):
+                print(json.dumps(asdict(reading)) if arguments.json else reading.row(), flush=True)
+                outcomes.append(reading)
     return not any(outcome.missed for outcome in outcomes)
 
 
