@@ -17,6 +17,7 @@ from first_cell import first_cell
 from plugin_cases import start_with_plugins
 from postgres_cases import first_query
 from floor_cases import against_the_floor, create_start_delete
+from session_start import first_answer
 from stage import IMAGE, Config, Stage
 from timing import Command, Failure, Work
 
@@ -156,6 +157,11 @@ CASES = [
     Case("runtime-floor", "the floor", against_the_floor, rounds=200),
     Case("runtime-exec", "crun exec", runtime_exec, rounds=200, target=0.5),
     Case("sandbox-run", "docker run", sandbox_run, rounds=40, target=0.06),
+    Case("runtime-run", "crun run", runtime_run, rounds=200, target=0.7),
+    Case("runtime-run-rested", "crun run", runtime_run, rounds=40, target=0.7, rest=0.1),
+    Case("runtime-exec", "crun exec", runtime_exec, rounds=200),
+    Case("sandbox-run", "docker run", sandbox_run, rounds=40, target=0.1),
+    Case("session-start", "docker run", first_answer, rounds=40, target=0.1),
     Case("plugins-start", "no plugins", start_with_plugins, rounds=200, target=1.2),
     Case("first-query", "the host", first_query, rounds=20, target=1.2),
     Case("first-page", "the host", first_page, rounds=20, target=1.2),

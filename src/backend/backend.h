@@ -25,6 +25,7 @@ struct place {
     int input, output; /* from and to the supervisor; they may be the same */
     const char *name;
     const char *workspace; /* the request's, unless the backend changes it */
+    bool owns_workspace;   /* it is new and no volume, so its owner may be changed */
     bool lacks_plugin;     /* why the start failed, if that is known */
     void *state;           /* the backend's own */
     struct arena arena;    /* the caller frees it, after the stop */

@@ -49,6 +49,10 @@ static int start(const struct place_request *request, struct place *place, struc
     config->auto_remove = !request->wants_snapshot;
     if (config->read_only && keep_writable(request->workspace, config, &place->arena, err) < 0)
         return -err->code;
+    place->owns_workspace = true;
+    FOR_EACH(mount, config->mounts)
+        if (mount->type == SANDBOX_MOUNT_BIND && mount_covers(mount->target, request->workspace))
+            place->owns_workspace = false;
     struct place_request own = *request;
     own.config = config;
     return keeper_start(&own, &native->keeper, place, err);

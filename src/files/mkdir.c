@@ -5,17 +5,28 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <unistd.h>
 
 struct mkdir_request {
     struct file_scope scope;
     const char *path;
+    uint32_t uid, gid; /* of its owner from now on, unless they are 0 */
 };
 
 static const struct json_field fields[] = {
     FILE_SCOPE_FIELDS,
     { "path", json_string, offsetof(struct mkdir_request, path), .required = true },
+    { "uid", json_u32, .offset = offsetof(struct mkdir_request, uid) },
+    { "gid", json_u32, .offset = offsetof(struct mkdir_request, gid) },
     { 0 },
 };
+
+static int give(const struct mkdir_request *request, const struct place *place, struct error *err) {
+    if ((request->uid || request->gid) &&
+        fchownat(place->dir, place->name, request->uid, request->gid, AT_SYMLINK_NOFOLLOW) < 0)
+        return error_errno(err, "change the owner of %s", request->path);
+    return 0;
+}
 
 static int run(struct worker *worker, const void *body, struct error *err) {
     const struct mkdir_request *request = body;
@@ -25,12 +36,12 @@ static int run(struct worker *worker, const void *body, struct error *err) {
         place_make_parents(&place, err) < 0)
         return -err->code;
     if (mkdirat(place.dir, place.name, ACCESSPERMS) == 0)
-        return 0;
+        return give(request, &place, err);
     int code = errno;
     struct stat status;
     if (fstatat(place.dir, place.name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
         S_ISDIR(status.st_mode))
-        return 0;
+        return give(request, &place, err);
     place_unmake_parents(&place);
     return error_set(err, code, "make the folder %s: %m", request->path);
 }

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/scope.h"
+#include "session/stop_watch.h"
 #include "session/warden.h"
 
 #include <fcntl.h>
@@ -37,6 +38,8 @@ static int judge(struct session *session, const struct warden *warden, int serve
                              session_ends_first ? session->deadline : deadline, &own);
     if (served < 0 && (served != -EINTR || status <= 0))
         return served;
+    if (stop_watch_has_signal()) /* Ctrl-C reaches the agent too */
+        return error_set(err, EINTR, "interrupted");
     *err = own;
     if (status == -EINTR || (status == -ETIME && session_ends_first))
         return status;

@@ -84,12 +84,16 @@ void session_result_encode(const struct session_result *result, struct buffer *o
     buffer_append_text(out, "\n");
 }
 
-int session_result_report(const struct session_result *result) {
-    for (size_t i = 0; i < result->failure_count; i++)
-        log_warning("%s", result->failures[i].error.text);
+int session_result_status(const struct session_result *result) {
     if (result->failure_count == 0)
         return 0;
     if (result->signal)
         return 128 + result->signal;
     return result->failures[0].error.code == ETIME ? EXIT_TIMED_OUT : EXIT_SANDBAR_FAILED;
+}
+
+int session_result_report(const struct session_result *result) {
+    for (size_t i = 0; i < result->failure_count; i++)
+        log_warning("%s", result->failures[i].error.text);
+    return session_result_status(result);
 }

@@ -36,5 +36,7 @@ int session_fail(struct session_result *result, enum session_stage stage, const 
                  const char *code, const struct error *err);
 /* Appends the `result` observation, with its newline. */
 void session_result_encode(const struct session_result *result, struct buffer *out);
-/* Logs each failure as a warning, and returns the status to exit with. */
+/* The status to exit with. */
+int session_result_status(const struct session_result *result);
+/* Logs each failure as a warning, and returns that status. */
 int session_result_report(const struct session_result *result);

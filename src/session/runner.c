@@ -33,14 +33,13 @@ static int fail(struct runner *runner, enum session_stage stage, const char *com
                 const char *code) {
     struct session_result *result = runner->session.result;
     struct error *err = &runner->err;
-    bool stopped = err->code == EINTR || err->code == ECANCELED || err->code == EPIPE;
-    int signal = stopped ? stop_watch_take_signal(&runner->watch) : 0;
+    int signal = stop_watch_take_signal(&runner->watch); /* Ctrl-C also makes git fail */
     if (signal) {
         result->signal = result->signal ?: signal;
         error_set(err, EINTR, "the session was ended by SIG%s", sigabbrev_np(signal));
         return session_fail(result, stage, "runner", "interrupted", err);
     }
-    if (err->code == EPIPE || (stopped && stop_watch_output_is_closed())) {
+    if (err->code == EPIPE || (err->code == EINTR && stop_watch_output_is_closed())) {
         error_set(err, EPIPE, "the session's output was closed");
         return session_fail(result, stage, "runner", "output_closed", err);
     }
@@ -113,7 +112,9 @@ static int start(struct runner *runner) {
 static int provision_inside(struct runner *runner) {
     const char *folder = runner->place.workspace;
     struct files files = { .client = &runner->client };
-    if ((runner->session.spec->attach && files_mkdir(&files, folder, &runner->err) < 0) ||
+    if ((runner->place.owns_workspace &&
+         workspace_claim(&runner->client, folder, &runner->err) < 0) ||
+        (runner->session.spec->attach && files_mkdir(&files, folder, &runner->err) < 0) ||
         workspace_fill(&runner->workspace, &runner->client, folder, &runner->err) < 0)
         return fail(runner, STAGE_PROVISION, "manifest", "write_failed");
     workspace_release(&runner->workspace);

@@ -50,6 +50,13 @@ int stop_watch_take_signal(const struct stop_watch *watch) {
     return first;
 }
 
+bool stop_watch_has_signal(void) {
+    sigset_t pending;
+    return sigpending(&pending) == 0 &&
+           (sigismember(&pending, SIGINT) || sigismember(&pending, SIGTERM) ||
+            sigismember(&pending, SIGHUP));
+}
+
 bool stop_watch_output_is_closed(void) {
     return poll(&(struct pollfd){ STDOUT_FILENO, 0, 0 }, 1, 0) > 0;
 }

@@ -14,4 +14,5 @@ int stop_watch_open(struct stop_watch *watch, struct error *err);
 void stop_watch_close(struct stop_watch *watch);
 /* Takes every signal that has arrived, and returns the first, or 0. */
 int stop_watch_take_signal(const struct stop_watch *watch);
+bool stop_watch_has_signal(void);
 bool stop_watch_output_is_closed(void);

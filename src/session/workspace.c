@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "client/copy.h"
 #include "client/files.h"
+#include "client/transfer.h"
 
 int workspace_fetch(struct workspace *workspace, int stop_fd, int64_t deadline, struct error *err) {
     struct arena *arena = &workspace->arena;
@@ -13,6 +14,28 @@ int workspace_fetch(struct workspace *workspace, int stop_fd, int64_t deadline, 
                              err) < 0)
             return -err->code;
     return 0;
+}
+
+/* The operation's own process shows who the user is. */
+int workspace_claim(struct client *client, const char *folder, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct files files = { .client = client, .scope = { .directory = "/" } };
+    struct file_entry self;
+    if (files_stat(&files, "/proc/self", true, &arena, &self, err) < 0)
+        return -err->code;
+    if (self.uid == 0)
+        return 0;
+    AUTO_BUFFER struct buffer none = { 0 };
+    struct transfer transfer;
+    struct json_writer writer =
+        transfer_begin(&transfer, client, "mkdir", &(struct file_scope){ .user = "0" });
+    json_put_exact(&writer, "path", folder);
+    json_put_u64(&writer, "uid", self.uid);
+    json_put_u64(&writer, "gid", self.gid);
+    int result = transfer_start(&transfer, &writer, err)
+                     ?: transfer_read_to_buffer(&transfer, 0, &none, err);
+    transfer_close(&transfer);
+    return MIN(result, 0);
 }
 
 /* Making the folder proves that it is inside, and a copy follows no link below it. */

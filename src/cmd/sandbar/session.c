@@ -43,6 +43,13 @@ static int find_agent(struct front *front, struct session_result *result) {
     return session_fail(result, STAGE_VALIDATION, "agent", "invalid_agent", &err);
 }
 
+static volatile sig_atomic_t parting_status;
+
+static void part(int signal) {
+    (void)signal;
+    _exit(parting_status);
+}
+
 /* All is cleaned up by now, so signals may kill. A reader that has stalled does not keep a session
  * that was told to end, or whose time is up. */
 static int write_result(struct buffer *unsent, const struct session_result *result,
@@ -50,8 +57,11 @@ static int write_result(struct buffer *unsent, const struct session_result *resu
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    parting_status = session_result_status(result);
+    signal(SIGALRM, part);
     if (result->signal || result->failures[0].error.code == ETIME)
         alarm(PARTING_SECONDS);
+    session_result_report(result);
     session_result_encode(result, unsent);
     if (fd_write_all(STDOUT_FILENO, unsent->data, unsent->size) < 0)
         return error_errno(err, "write the result");
@@ -81,7 +91,6 @@ int cmd_session(int argc, char **argv, struct error *err) {
         session_run(&spec, serve, &front, &result);
 
     AUTO_BUFFER struct buffer unsent = front.stream.unsent;
-    int status = session_result_report(&result);
     int written = write_result(&unsent, &result, err);
-    return status ?: written;
+    return session_result_status(&result) ?: written;
 }

@@ -23,7 +23,7 @@ class Outcome:
         assert (self.status == 0) == (self.error is None), finished
 
     def assert_ok(self):
-        assert self.error is None
+        assert self.error is None, self.error
         return self
 
     def assert_failed(self, stage, code, *words):

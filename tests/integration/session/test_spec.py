@@ -74,9 +74,15 @@ def test_the_workspace_belongs_to_the_user(sandbar, scratch, flags):
                     {"type": "file", "path": "repo/in/added"})
     outcome = session(sandbar, "-u", "1000:1001", *flags, spec=spec, env={"TMPDIR": scratch},
                       commands=["cat 'new/a b' docs/which repo/docs/{which,added}; ls src",
-                                "find . -mindepth 1 ! -user 1000 -o -mindepth 1 ! -group 1001"])
+                                "find . ! -user 1000 -o ! -group 1001"])
     assert outcome.assert_ok().contents == ["x\0émain\nother\nempty\n", ""]
     assert not list(scratch.glob("sandbar-clone-*"))
+
+
+def test_a_volume_keeps_its_owner(sandbar, scratch):
+    (scratch / "project").mkdir()
+    session(sandbar, "-u", "1000", "-v", f"{scratch}/project:/workspace").assert_ok()
+    assert (scratch / "project").stat().st_uid == 0
 
 
 def test_no_entry_follows_a_cloned_link_out(sandbar, scratch):
