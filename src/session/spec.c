@@ -9,6 +9,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdlib.h>
 
 enum { GENERATED_ID_SIZE = 16 };
 
@@ -42,7 +43,10 @@ static int decode_timeout(const struct json *value, const struct json_field *fie
     (void)field;
     if (value->type != JSON_NUMBER)
         return error_set(decoding->err, EINVAL, "expected a number");
-    return session_timeout_parse(value->text, slot, decoding->err);
+    const char *text = value->text;
+    if (strpbrk(text, "eE"))
+        text = arena_format(decoding->arena, "%.9f", strtod(text, NULL));
+    return session_timeout_parse(text, slot, decoding->err);
 }
 
 static int decode_capabilities(const struct json *value, const struct json_field *field, void *slot,

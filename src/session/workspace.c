@@ -2,9 +2,11 @@
 
 #include "base/log.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "client/copy.h"
 #include "client/files.h"
 #include "client/transfer.h"
+#include "session/tools.h"
 
 int workspace_fetch(struct workspace *workspace, int stop_fd, int64_t deadline, struct error *err) {
     struct arena *arena = &workspace->arena;
@@ -16,6 +18,11 @@ int workspace_fetch(struct workspace *workspace, int stop_fd, int64_t deadline, 
     return 0;
 }
 
+static int found_entry(const struct file_entry *entry, void *context, struct error *err) {
+    (void)entry, (void)context, (void)err;
+    return 1;
+}
+
 /* The operation's own process shows who the user is. */
 int workspace_claim(struct client *client, const char *folder, struct error *err) {
     AUTO_ARENA struct arena arena = { 0 };
@@ -25,10 +32,15 @@ int workspace_claim(struct client *client, const char *folder, struct error *err
         return -err->code;
     if (self.uid == 0)
         return 0;
+    files.scope.user = "0";
+    int listed = text_equal(folder, SESSION_WORKSPACE)
+                     ? 0
+                     : files_list(&files, folder, found_entry, NULL, err);
+    if (listed != 0)
+        return MIN(listed, 0);
     AUTO_BUFFER struct buffer none = { 0 };
     struct transfer transfer;
-    struct json_writer writer =
-        transfer_begin(&transfer, client, "mkdir", &(struct file_scope){ .user = "0" });
+    struct json_writer writer = transfer_begin(&transfer, client, "mkdir", &files.scope);
     json_put_exact(&writer, "path", folder);
     json_put_u64(&writer, "uid", self.uid);
     json_put_u64(&writer, "gid", self.gid);

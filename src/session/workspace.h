@@ -12,7 +12,8 @@ struct workspace {
 };
 
 int workspace_fetch(struct workspace *workspace, int stop_fd, int64_t deadline, struct error *err);
-/* Makes the sandbox's user the owner of `folder` itself, which git insists on. */
+/* Makes the sandbox's user the owner of `folder` itself, which git insists on. Another folder
+ * than /workspace is left alone unless it is empty: it may be /etc. */
 int workspace_claim(struct client *client, const char *folder, struct error *err);
 /* `folder` exists. No entry is written outside it, whatever links the earlier ones brought. */
 int workspace_fill(const struct workspace *workspace, struct client *client, const char *folder,

@@ -71,7 +71,8 @@ def test_a_snapshot_after_a_signal_resumes_the_work(sandbar, scratch):
     process.read_line()
     process.terminate()
     process.wait(10)
-    image = Outcome(process.finish()).assert_failed("execution", "interrupted").result["snapshot_id"]
+    outcome = Outcome(process.finish()).assert_failed("execution", "interrupted")
+    image = outcome.result["snapshot_id"]
     resumed = session(sandbar, "--spec", spec, "--read-only", image, commands=["cat r/docs/which"])
     assert resumed.assert_ok().contents == ["edited\n"]
 

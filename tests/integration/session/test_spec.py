@@ -79,10 +79,13 @@ def test_the_workspace_belongs_to_the_user(sandbar, scratch, flags):
     assert not list(scratch.glob("sandbar-clone-*"))
 
 
-def test_a_volume_keeps_its_owner(sandbar, scratch):
+def test_a_volume_and_the_images_folders_keep_their_owners(sandbar, scratch):
     (scratch / "project").mkdir()
     session(sandbar, "-u", "1000", "-v", f"{scratch}/project:/workspace").assert_ok()
     assert (scratch / "project").stat().st_uid == 0
+    outcome = session(sandbar, "-u", "1000", "-w", "/etc", commands=["stat -c %u ."],
+                      spec=b'{"session_timeout_secs":1e2}')
+    assert outcome.assert_ok().contents == ["0\n"]
 
 
 def test_no_entry_follows_a_cloned_link_out(sandbar, scratch):
@@ -123,7 +126,7 @@ def test_credentials_stay_on_the_host(sandbar, scratch):
 
     def clone(user, config="/dev/null"):
         return session(sandbar, spec=manifest({**REPOSITORY, "url": f"http://{user}{address}"}),
-                       commands=["grep -r -e TOKEN -e SECRET .; env | grep SECRET; cat r/.git/config"],
+                       commands=["grep -rE 'TOKEN|SECRET' .; env | grep SECRET; cat r/.git/config"],
                        env={"GIT_CONFIG_GLOBAL": config, "GIT_TERMINAL_PROMPT": 0, "no_proxy": "*"})
     try:
         cloned = [clone("TOKEN:SECRET@"), clone("", scratch / "gitconfig")]
