@@ -46,6 +46,7 @@ include src/client/local.am
 include src/image/local.am
 include src/net/local.am
 include src/registry/local.am
+include src/relay/local.am
 include src/cgroup/local.am
 include src/mount/local.am
 include src/seccomp/local.am
@@ -61,6 +62,7 @@ include src/cmd/local.am
 include src/cmd/image/local.am
 include src/cmd/net/local.am
 include src/cmd/pull/local.am
+include src/cmd/relay/local.am
 include src/cmd/plugin/local.am
 include src/cmd/runtime/local.am
 include src/cmd/sandbar/local.am

@@ -93,8 +93,10 @@ static int limit_reading(struct error *err) {
     return syscall(SYS_landlock_restrict_self, rules, 0) < 0 ? error_errno(err, "use Landlock") : 0;
 }
 
-static int add_rules(scmp_filter_ctx filter) {
+static int add_rules(scmp_filter_ctx filter, const char *const *more) {
     int result = 0;
+    for (; result == 0 && *more; more++)
+        result = seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(*more), 0);
     for (size_t i = 0; result == 0 && i < COUNT_OF(allowed); i++)
         result =
             seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(allowed[i]), 0);
@@ -111,13 +113,17 @@ static int add_rules(scmp_filter_ctx filter) {
                                    SCMP_A2(SCMP_CMP_EQ, NETLINK_ROUTE));
 }
 
-static int limit_calls(struct error *err) {
+static int limit_calls(const char *const *more, struct error *err) {
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(ENOSYS)); /* libc then tries older calls */
-    int result = filter ? add_rules(filter) ?: seccomp_load(filter) : -ENOMEM;
+    int result = filter ? add_rules(filter, more) ?: seccomp_load(filter) : -ENOMEM;
     seccomp_release(filter);
     return result < 0 ? error_set(err, -result, "load the system call filter: %m") : 0;
 }
 
+int confine_for_network_with(const char *const *more_calls, struct error *err) {
+    return drop_identity(err) ?: limit_reading(err) ?: limit_calls(more_calls, err);
+}
+
 int confine_for_network(struct error *err) {
-    return drop_identity(err) ?: limit_reading(err) ?: limit_calls(err);
+    return confine_for_network_with((const char *[]){ NULL }, err);
 }

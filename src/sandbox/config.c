@@ -46,6 +46,7 @@ static const struct json_field config_fields[] = {
     { "directory", json_string, AT(directory), .required = true },
     { "mounts", json_list, AT(mounts), .item = json_object, .fields = mount_fields,
       .size = sizeof(struct sandbox_mount) },
+    { "ports", json_strings, AT(ports) },
     { "plugin_store", json_string, AT(plugins.store) },
     { "plugins", json_strings, AT(plugins.builds) },
     { "memory", json_u64, AT(limits.memory) },
@@ -110,6 +111,7 @@ void sandbox_config_encode(const struct sandbox_config *config, struct buffer *o
     FOR_EACH(mount, config->mounts)
         encode_mount(&writer, mount);
     json_end_array(&writer);
+    json_put_strings(&writer, "ports", config->ports);
     json_put_exact(&writer, "plugin_store", config->plugins.store);
     json_put_strings(&writer, "plugins", config->plugins.builds);
     json_put_u64(&writer, "memory", config->limits.memory);

@@ -74,6 +74,7 @@ struct sandbox_config {
     const char *user, *directory;
 
     struct sandbox_mounts mounts;
+    struct strings ports; /* as -p takes them */
     struct sandbox_plugins plugins;
     struct sandbox_limits limits;
     struct sandbox_security security;

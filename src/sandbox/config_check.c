@@ -2,6 +2,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "net/port_map.h"
 #include "protocol/prefix.h"
 #include "sandbox/mounts.h"
 #include "sandbox/name.h"
@@ -71,6 +72,9 @@ int sandbox_config_check(const struct sandbox_config *config, struct error *err)
         return error_set(err, EINVAL, "the working directory '%s' is not an absolute path",
                          config->directory);
     if (security_check(config, err) < 0)
+        return -err->code;
+    AUTO_ARENA struct arena scratch = { 0 };
+    if (port_maps_parse(config->ports, &scratch, &(struct port_maps){ 0 }, err) < 0)
         return -err->code;
     if (config->ttl_ms > SANDBOX_TTL_MS_MAX)
         return error_set(err, ERANGE, "--ttl is over the limit of ten years");

@@ -9,6 +9,7 @@ static const struct name type_names[] = {
     { "release", CONTROL_RELEASE },   { "stop", CONTROL_STOP },
     { "done", CONTROL_DONE },         { "failed", CONTROL_FAILED },
     { "ended", CONTROL_ENDED },       { "pause", CONTROL_PAUSE },
+    { "publish", CONTROL_PUBLISH },   { "unpublish", CONTROL_UNPUBLISH },
     { "unpause", CONTROL_UNPAUSE },   { "restart", CONTROL_RESTART },
     { "rollback", CONTROL_ROLLBACK }, { "rolled_back", CONTROL_ROLLED_BACK },
     { "freeze", CONTROL_FREEZE },     { 0 },
@@ -39,6 +40,8 @@ int control_send(int socket, const struct control_message *message) {
     } else if (message->type == CONTROL_STOP || message->type == CONTROL_RESTART) {
         json_put_i64(&writer, "signal", message->signal);
         json_put_i64(&writer, "timeout_ms", message->timeout_ms);
+    } else if (message->type == CONTROL_PUBLISH || message->type == CONTROL_UNPUBLISH) {
+        json_put_exact(&writer, "text", message->text);
     } else if (message->type == CONTROL_FAILED) {
         json_put_i64(&writer, "code", message->code);
         json_put_exact(&writer, "text", message->text);

@@ -18,6 +18,8 @@ enum control_type {
     /* Frozen, though not paused, until the connection closes. After CONTROL_DONE comes a packet
      * with a descriptor of the sandbox's root. */
     CONTROL_FREEZE,
+    CONTROL_PUBLISH, /* the ports that `text` names, as -p does */
+    CONTROL_UNPUBLISH,
     /* From the monitor. */
     CONTROL_DONE,        /* the start, or the request, succeeded */
     CONTROL_FAILED,      /* with `code` and `text` */

@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "sandbox/overlay.h"
 #include "sandbox/plugins.h"
+#include "sandbox/ports.h"
 #include "sandbox/security.h"
 
 #include <inttypes.h>
@@ -72,6 +73,7 @@ static void put_config(struct json_writer *writer, const struct sandbox_config *
 static void put_host_config(struct json_writer *writer, const struct sandbox_config *config) {
     json_begin_object(writer, "HostConfig");
     json_put_string(writer, "NetworkMode", name_of(sandbox_network_names, config->network));
+    sandbox_ports_describe_wanted(config, "PortBindings", writer);
     json_put_u64(writer, "Memory", config->limits.memory);
     json_put_u64(writer, "MemorySwap", config->limits.memory);
     json_put_u64(writer, "NanoCpus", config->limits.nano_cpus);
@@ -118,6 +120,9 @@ void describe_sandbox(const struct sandbox *sandbox, struct json_writer *writer)
     put_config(writer, config);
     put_host_config(writer, config);
     put_mounts(writer, config);
+    json_begin_object(writer, "NetworkSettings");
+    sandbox_ports_describe_bound(sandbox, "Ports", writer);
+    json_end_object(writer);
     sandbox_plugins_describe(config, writer);
     put_storage(writer, sandbox);
     json_end_object(writer);

@@ -125,9 +125,11 @@ static int start(struct monitor *monitor, struct strings image_layers, int launc
                          launcher };
     if (detach_from_caller("sandbar-monitor", keep, COUNT_OF(keep), err) < 0 ||
         open_events(monitor, err) < 0 ||
+        publisher_open(&monitor->publisher, monitor->sandbox, &monitor->loop, err) < 0 ||
         boot_start(monitor->sandbox, image_layers, NULL, &monitor->boot, err) < 0)
         return -err->code;
-    if (sandbox_plugins_start(&monitor->boot.plugins, monitor->boot.supervisor_socket, launcher,
+    if (publisher_attach(&monitor->publisher, monitor->boot.supervisor.pidfd, err) >= 0 &&
+        sandbox_plugins_start(&monitor->boot.plugins, monitor->boot.supervisor_socket, launcher,
                               err) >= 0 &&
         announce(monitor, err) >= 0)
         return 0;
@@ -164,6 +166,7 @@ static int tear_down(struct monitor *monitor, struct error *err) {
 static _Noreturn void finish(struct monitor *monitor) {
     struct error err;
     recorder_finish(&monitor->recorder);
+    publisher_close(&monitor->publisher);
     int result = tear_down(monitor, &err);
     drop_fd(&monitor->state_lock);
     struct control_message ended = { .type = CONTROL_ENDED, .state = monitor->sandbox->state };
@@ -201,6 +204,7 @@ _Noreturn void monitor_run(struct sandbox *sandbox, struct strings image_layers,
     };
     struct error err = { 0 };
     if (start(&monitor, image_layers, launcher, &err) < 0) {
+        publisher_close(&monitor.publisher);
         record_failure(&monitor, &err);
         control_send_error(launcher, &err);
         _exit(1);

@@ -4,6 +4,7 @@
 #include "loop/loop.h"
 #include "sandbox/boot.h"
 #include "sandbox/control.h"
+#include "sandbox/publisher.h"
 #include "sandbox/recorder.h"
 
 /* A command on the host, which waits for an answer or for the end. */
@@ -22,6 +23,7 @@ struct monitor {
     struct boot boot;
     struct loop loop;
     struct recorder recorder;
+    struct publisher publisher;
     struct watch supervisor, listener, signals, expiry;
     struct timer kill_timer;
     int64_t kill_deadline;

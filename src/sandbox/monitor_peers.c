@@ -37,6 +37,21 @@ void monitor_dismiss_waiters(struct monitor *monitor, const struct peer *request
     }
 }
 
+static int change_port(struct peer *peer, const struct control_message *request,
+                       struct error *err) {
+    struct monitor *monitor = peer->monitor;
+    if (sandbox_lock(monitor->sandbox, err) < 0)
+        return -err->code;
+    int result =
+        request->type == CONTROL_PUBLISH
+            ? publisher_add(&monitor->publisher, request->text, monitor->boot.supervisor.pidfd, err)
+            : publisher_remove(&monitor->publisher, request->text, err);
+    sandbox_unlock(monitor->sandbox);
+    if (result >= 0)
+        control_send(peer->watch.fd, &(struct control_message){ .type = CONTROL_DONE });
+    return result;
+}
+
 static int serve_request(struct peer *peer, const struct control_message *request,
                          struct error *err) {
     switch (request->type) {
@@ -62,6 +77,9 @@ static int serve_request(struct peer *peer, const struct control_message *reques
         return 0;
     case CONTROL_ROLLBACK:
         return monitor_roll_back(peer, request, err);
+    case CONTROL_PUBLISH:
+    case CONTROL_UNPUBLISH:
+        return change_port(peer, request, err);
     case CONTROL_FREEZE:
         return monitor_freeze_for(peer, err);
     default:

@@ -130,6 +130,15 @@ int sandbox_set_paused(struct sandbox *sandbox, bool paused, struct error *err) 
     return 0;
 }
 
+int sandbox_change_port(struct sandbox *sandbox, const char *spec, bool add, struct error *err) {
+    struct control_message message = { .type = add ? CONTROL_PUBLISH : CONTROL_UNPUBLISH,
+                                       .text = spec };
+    AUTO_FD int socket = ask_monitor(sandbox, &message, err);
+    if (socket == -ECONNRESET || (socket >= 0 && message.type == CONTROL_ENDED))
+        return not_running(sandbox, err);
+    return MIN(socket, 0);
+}
+
 int sandbox_freeze(struct sandbox *sandbox, int *root, struct error *err) {
     struct control_message message = { .type = CONTROL_FREEZE };
     AUTO_FD int socket = ask_monitor(sandbox, &message, err);

@@ -31,6 +31,10 @@ int sandbox_start_command(const struct sandbox *sandbox, int socket, struct erro
  * if there is nothing to change, and ENOTSUP if it has no cgroup. */
 int sandbox_set_paused(struct sandbox *sandbox, bool paused, struct error *err);
 
+/* Publishes the ports that `spec` names as -p does, or stops that, now and at later starts. ESRCH
+ * if it is not running. */
+int sandbox_change_port(struct sandbox *sandbox, const char *spec, bool add, struct error *err);
+
 /* Freezes every process until the returned descriptor is closed, as by the caller's death. This is
  * no pause: clients wait, and a pause is neither made nor ended. `*root` becomes an O_PATH
  * descriptor of the sandbox's "/". ESRCH if it is not running, and ENOTSUP if it has no cgroup. */

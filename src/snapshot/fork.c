@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "sandbox/name.h"
+#include "sandbox/ports.h"
 #include "sandbox/reclaim.h"
 #include "snapshot/snapshot.h"
 
@@ -14,6 +15,7 @@ struct sandbox_config fork_config(const struct sandbox *original, const char *na
     struct sandbox_config twin = *from;
     twin.name = name;
     twin.fill_tmpfs = true;
+    twin.ports = sandbox_ports_for_twin(from->ports, arena);
     if (from->hostname && strlen(from->hostname) == SANDBOX_SHORT_ID_SIZE &&
         text_after(from->id, from->hostname))
         twin.hostname = NULL;

@@ -38,6 +38,7 @@ static const struct verb {
     { "start", "start created or stopped sandboxes", cmd_start },
     { "stop", "stop sandboxes and keep their files", cmd_stop },
     { "restart", "stop sandboxes and start them again", cmd_restart },
+    { "port", "list or change a sandbox's published ports", cmd_port },
     { "pause", "freeze sandboxes", cmd_pause },
     { "unpause", "let paused sandboxes run on", cmd_unpause },
     { "wait", "wait until sandboxes stop, and print their statuses", cmd_wait },

@@ -5,6 +5,7 @@
 #include "sandbox/describe.h"
 #include "sandbox/filter.h"
 #include "sandbox/name.h"
+#include "sandbox/ports.h"
 
 #include <stdlib.h>
 
@@ -12,7 +13,7 @@ enum { COMMAND_WIDTH = 30 };
 
 struct row {
     int64_t created;
-    const char *id, *name, *image, *command, *age, *state, *status, *network, *labels;
+    const char *id, *name, *image, *command, *age, *state, *status, *network, *labels, *ports;
 };
 
 struct listing {
@@ -62,6 +63,7 @@ static int add_row(const struct sandbox *sandbox, void *context, struct error *e
         .state = name_of(sandbox_status_names, sandbox->state.status),
         .status = describe_status(&sandbox->state, listing->now, arena),
         .network = name_of(sandbox_network_names, config->network),
+        .ports = sandbox_ports_summary(sandbox, arena),
         .labels = show_labels(config->labels, arena),
     };
     return 0;
@@ -76,7 +78,7 @@ static int newest_first(const void *a, const void *b) {
 static void tabulate(const void *item, struct table *table) {
     const struct row *row = item;
     table_add_row(table, (const char *[]){ row->id, row->image, row->command, row->age, row->status,
-                                           row->name });
+                                           row->ports, row->name });
 }
 
 static void encode(const void *item, struct json_writer *writer) {
@@ -90,13 +92,13 @@ static void encode(const void *item, struct json_writer *writer) {
     json_put_string(writer, "RunningFor", row->age);
     json_put_string(writer, "State", row->state);
     json_put_string(writer, "Status", row->status);
+    json_put_string(writer, "Ports", row->ports);
     json_put_string(writer, "Networks", row->network);
     json_put_string(writer, "Labels", row->labels);
 }
 
-static const char *const header[] = {
-    "SANDBOX ID", "IMAGE", "COMMAND", "CREATED", "STATUS", "NAMES"
-};
+static const char *const header[] = { "SANDBOX ID", "IMAGE", "COMMAND", "CREATED",
+                                      "STATUS",     "PORTS", "NAMES" };
 static const struct listing_shape shape = { header, COUNT_OF(header), sizeof(struct row), tabulate,
                                             encode };
 

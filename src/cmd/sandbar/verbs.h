@@ -26,6 +26,7 @@ int cmd_stop(int argc, char **argv, struct error *err);
 int cmd_create(int argc, char **argv, struct error *err);
 int cmd_start(int argc, char **argv, struct error *err);
 int cmd_restart(int argc, char **argv, struct error *err);
+int cmd_port(int argc, char **argv, struct error *err);
 int cmd_pause(int argc, char **argv, struct error *err);
 int cmd_unpause(int argc, char **argv, struct error *err);
 int cmd_wait(int argc, char **argv, struct error *err);

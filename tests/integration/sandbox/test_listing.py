@@ -12,7 +12,7 @@ def test_ps_lists_the_newest_first_and_the_stopped_on_request(sandbar):
     assert sandbar("ps", "-aq").lines == ["new", "old"]
 
     header, new, old = sandbar("ps", "-a").lines
-    assert header.split()[-2:] == ["STATUS", "NAMES"]
+    assert header.split()[-3:] == ["STATUS", "PORTS", "NAMES"]
     assert " Up " in new and " Exited (3) " in old and "\x1b" not in old
     rows = [json.loads(line) for line in sandbar("ps", "-a", "--format", "json").lines]
     assert [(row["Names"], row["State"], row["Image"], row["Labels"]) for row in rows] == [

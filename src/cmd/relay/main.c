@@ -1,0 +1,90 @@
+/* sandbar-relay: carries a sandbox's published ports, or is its proxy. A monitor starts it. */
+#include "base/fd.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "net/port_map.h"
+#include "registry/confine.h"
+#include "relay/acceptor.h"
+#include "relay/forward.h"
+#include "relay/order.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+
+struct relay {
+    struct loop loop;
+    struct watch orders;
+    struct tunnels tunnels;
+    struct forwarder forwarder;
+};
+
+static int obey(struct relay *relay, const struct relay_order *order, int fd, struct error *err) {
+    switch (order->type) {
+    case RELAY_ADD_TCP:
+        return forward_tcp(&relay->forwarder, order->id, fd, (uint16_t)order->port, err);
+    case RELAY_ADD_UDP:
+        return forward_udp(&relay->forwarder, order->id, fd, (uint16_t)order->port, err);
+    case RELAY_REMOVE:
+        forward_tcp_stop(&relay->forwarder, order->id);
+        forward_udp_stop(&relay->forwarder, order->id);
+        return 0;
+    default:
+        return error_set(err, EINVAL, "unknown order");
+    }
+}
+
+static void answer(int result, const struct error *err) {
+    fd_send(RELAY_ORDERS_FD, result < 0 ? err : &(struct error){ 0 }, sizeof *err, -1);
+}
+
+static void on_order(void *context, uint32_t events) {
+    (void)events;
+    struct relay *relay = context;
+    struct relay_order order = { 0 };
+    struct error err = { 0 };
+    int fd = -1;
+    if (fd_receive(RELAY_ORDERS_FD, &order, sizeof order, &fd) == sizeof order) {
+        answer(obey(relay, &order, fd, &err), &err);
+        return;
+    }
+    loop_watch(&relay->loop, &relay->orders, 0);
+    forward_tcp_stop(&relay->forwarder, FORWARD_ALL);
+    forward_udp_stop(&relay->forwarder, FORWARD_ALL);
+    tunnels_drain(&relay->tunnels);
+}
+
+static int start(struct relay *relay, const char *version, struct error *err) {
+    static const char *const calls[] = { "accept4",     "epoll_ctl", "epoll_wait",
+                                         "epoll_pwait", "splice",    NULL };
+    if (!text_equal(version, RELAY_VERSION))
+        return error_set(err, EPROTONOSUPPORT, "sandbar has been upgraded; restart the sandbox");
+    signal(SIGPIPE, SIG_IGN);
+    if (loop_open(&relay->loop, err) < 0 || tunnels_open(&relay->tunnels, &relay->loop, err) < 0)
+        return -err->code;
+    relay->forwarder.tunnels = &relay->tunnels;
+    relay->forwarder.room =
+        acceptor_room(FORWARD_CONNECTIONS_MAX, PORT_MAPS_MAX + FORWARD_UDP_CLIENTS_MAX);
+    relay->orders = (struct watch){ .fd = RELAY_ORDERS_FD, .ready = on_order, .context = relay };
+    if (confine_for_network_with(calls, err) < 0)
+        return -err->code;
+    /* A change of user clears the signal. If the monitor has died already, the orders end. */
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 ||
+        loop_watch(&relay->loop, &relay->orders, EPOLLIN) < 0)
+        return error_errno(err, "watch the monitor");
+    return 0;
+}
+
+int main(int argc, char **argv) {
+    static struct relay relay;
+    struct error err = { 0 };
+    if (argc != 3) {
+        fputs(RELAY_PROGRAM " is started by sandbar, for -p and --allow\n", stderr);
+        return EXIT_FAILURE;
+    }
+    int result = start(&relay, argv[1], &err);
+    answer(result, &err);
+    while (result >= 0 && (relay.orders.events || relay.tunnels.count > 0))
+        result = loop_turn(&relay.loop, &err);
+    _exit(result < 0);
+}
