@@ -6,6 +6,7 @@
 #include "linux/process.h"
 #include "sandbox/control.h"
 #include "sandbox/defaults.h"
+#include "sandbox/floor.h"
 #include "sandbox/guests.h"
 #include "sandbox/monitor.h"
 #include "sandbox/name.h"
@@ -98,6 +99,7 @@ static int prepare(const struct home *home, const struct sandbox_config *wanted,
     /* The store's lock comes second: a fork holds its name while it waits for that. */
     if (image_resolve(home, wanted->image, image, err) < 0 ||
         defaults_apply(&sandbox->config, image, &sandbox->arena, err) < 0 ||
+        sandbox_check_floor(&sandbox->config, err) < 0 ||
         image_hold(image, sandbox->dir, err) < 0 ||
         sandbox_plugins_hold(sandbox, &plugins, err) < 0)
         return take_back(sandbox, err);
@@ -144,6 +146,7 @@ int launcher_start_claimed(struct launcher *launcher, struct error *err) {
         image_resolve(sandbox->home, sandbox->config.image_id, &image, err) < 0 ||
         image_hold(&image, sandbox->dir, err) < 0 ||
         defaults_apply_own(&sandbox->config, &sandbox->arena, err) < 0 ||
+        sandbox_check_floor(&sandbox->config, err) < 0 ||
         fork_monitor(launcher, image.layers, err) < 0)
         return take_back(sandbox, err);
     return await_monitor(launcher, err);
@@ -159,7 +162,8 @@ static int resume_locked(struct launcher *launcher, struct error *err) {
                          sandbox->name, sandbox->name);
     if (sandbox->monitored)
         return 0;
-    if (sandbox_config_check(&sandbox->config, err) < 0)
+    if (sandbox_config_check(&sandbox->config, err) < 0 ||
+        sandbox_check_floor(&sandbox->config, err) < 0)
         return error_wrap(err, "start sandbox %s", sandbox->name);
     if (guests_await(sandbox, clock_now_ms() + GUEST_WAIT_MS, err) < 0 ||
         sandbox_clear_run(sandbox, err) < 0)

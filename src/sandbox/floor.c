@@ -1,0 +1,71 @@
+#include "sandbox/floor.h"
+
+#include "base/text.h"
+#include "policy/policy.h"
+#include "sandbox/security.h"
+#include "sandbox/syscall_profile.h"
+
+static int check_limits(const struct floor *floor, const struct sandbox_limits *limits,
+                        struct error *err) {
+    return floor_check_limit(floor, "max_memory", floor->max_memory, "--memory", limits->memory, err)
+        ?: floor_check_limit(floor, "max_cpus", floor->max_nano_cpus, "--cpus", limits->nano_cpus, err)
+        ?: floor_check_limit(floor, "max_pids", floor->max_pids, "--pids-limit", limits->pids, err)
+        ?: floor_check_limit(floor, "max_disk", floor->max_disk, "--disk-limit", limits->disk, err);
+}
+
+static int check_network(const struct floor *floor, int network, struct error *err) {
+    if (floor->own_namespaces && network == SANDBOX_NETWORK_HOST)
+        return floor_refuse(floor, "own_namespaces", "--network", "it is the host's", err);
+    FOR_EACH(name, floor->networks)
+        if (text_equal(*name, name_of(sandbox_network_names, network)))
+            return 0;
+    if (!floor->networks.items)
+        return 0;
+    return floor_refuse(floor, "networks", "--network", "its mode is not listed", err);
+}
+
+static int check_paths(const struct floor *floor, const struct sandbox_config *config,
+                       struct error *err) {
+    FOR_EACH(mount, config->mounts)
+        if (mount->type == SANDBOX_MOUNT_BIND &&
+            floor_check_path(floor, "--volume", mount->source, err) < 0)
+            return -err->code;
+    bool is_folder = config->image_id && *config->image_id == '/';
+    return is_folder ? floor_check_path(floor, "the image", config->image_id, err) : 0;
+}
+
+/* Only --hardened keeps `exec -u root` out, and has a user namespace whoever starts it. */
+static const char *key_that_needs_hardened(const struct floor *floor) {
+    return floor->hardened         ? "hardened"
+           : floor->non_root_user  ? "non_root_user"
+           : floor->user_namespace ? "user_namespace"
+                                   : NULL;
+}
+
+static int check(const struct floor *floor, const struct sandbox_config *config,
+                 struct error *err) {
+    const struct sandbox_security *security = &config->security;
+    const char *key = key_that_needs_hardened(floor), *profile = security->seccomp;
+    if (key && !security->hardened)
+        return floor_refuse(floor, key, "--hardened", "it is not set", err);
+    if (floor->read_only_root && !config->read_only && !security->hardened)
+        return floor_refuse(floor, "read_only_root", "--read-only", "it is not set", err);
+    if (floor->seccomp && profile && !text_equal(profile, "builtin") &&
+        !text_equal(profile, SECCOMP_STRICT))
+        return floor_refuse(floor, "seccomp", "--security-opt", "the profile is not a built-in one",
+                            err);
+    return floor_check_capabilities(floor, "--cap-add and --cap-drop",
+                                    security_capabilities(security, UINT64_MAX), err)
+        ?: check_limits(floor, &config->limits, err)
+        ?: check_network(floor, config->network, err)
+        ?: check_paths(floor, config, err);
+}
+
+int sandbox_check_floor(const struct sandbox_config *config, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct policy policy;
+    int result = policy_load(&arena, &policy, err);
+    FOR_EACH(floor, policy.floors)
+        result = result ?: check(floor, config, err);
+    return result;
+}

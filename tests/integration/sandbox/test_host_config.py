@@ -1,0 +1,67 @@
+"""The host's defaults and floor, for sandboxes."""
+
+import json
+
+import pytest
+
+
+@pytest.fixture
+def under(sandbar, scratch):
+    def command(config, *arguments, **options):
+        text = config if isinstance(config, str) else json.dumps(config)
+        (scratch / "host.json").write_bytes(text.encode())
+        return sandbar(*arguments, env={"SANDBAR_CONFIG": scratch / "host.json"}, **options)
+    return command
+
+
+def test_flags_replace_a_default_value_and_add_to_a_list(sandbar, under):
+    defaults = {"memory": "64m", "pids-limit": 50, "read-only": True, "env": ["A=1", "B=$(x) 2"]}
+    saved = "\ufeff" + json.dumps({"defaults": defaults}, indent=1).replace("\n", "\r\n\r\n")
+    under(saved, "up", "--name", "a", "--memory", "32m", "-e", "C=3", "base")
+    limits = json.loads(sandbar("inspect", "a").stdout)[0]["HostConfig"]
+    assert (limits["Memory"], limits["PidsLimit"], limits["ReadonlyRootfs"]) == (32 << 20, 50, True)
+    assert sandbar.exec("a", "sh", "-c", 'echo "$A,$B,$C"').stdout == "1,$(x) 2,3\n"
+
+
+@pytest.mark.heavy
+def test_each_flag_below_the_floor_is_named(sandbar, under, scratch, images):
+    (scratch / "open").mkdir()
+    config = {
+        "defaults": {"memory": "64m", "cpus": 0.5, "read-only": True, "cap-drop": ["ALL"]},
+        "floor": {"max_memory": "64m", "max_cpus": "1", "read_only_root": True, "seccomp": True,
+                  "capabilities": ["KILL"], "networks": ["none"],
+                  "host_paths": [str(scratch / "open")]}}
+    under(config, "run", "--rm", "--cap-add", "kill", "-v", f"{scratch}/open:/o", "base", "true")
+    for *flags, named in [
+        ("--memory=65m", "--memory"), ("--memory=0", "no limit"), ("--cpus=1.01", "--cpus"),
+        ("--read-only=false", "--read-only"), ("--cap-add=CHOWN", "CAP_CHOWN"),
+        ("--security-opt=seccomp=unconfined", "--security-opt"), ("--network=host", "--network"),
+        ("-v", f"{scratch}/open/..:/o", "--volume"),
+    ]:
+        under(config, "up", *flags, "base", check=False).assert_error(named, "floor", status=125)
+    under(config, "up", images.busybox.folder, check=False).assert_error("the image", status=125)
+    assert sandbar("ps", "-aq").stdout == ""
+
+
+def test_a_floor_also_holds_for_older_sandboxes(sandbar, under):
+    sandbar("create", "--name", "old", "base", "true")
+    sandbar.up("--name", "live")
+    for command in (["start", "old"], ["fork", "live", "twin"]):
+        refusal = under({"floor": {"non_root_user": True}}, *command, check=False)
+        assert refusal.returncode != 0 and "--hardened" in refusal.stderr
+    assert sorted(sandbar("ps", "-aq").lines) == ["live", "old"]
+
+
+@pytest.mark.parametrize("text, cause", [
+    ('{"floor": {"max_memroy": "1g"}}', "max_memroy"),
+    ('{"floor": {"seccomp": true}, "floor": {}}', "repeated key 'floor'"),
+    ('{"floor": {"seccomp": "yes"}}', "seccomp"),
+    ('{"floor": {"capabilities": ["FLY"]}}', "FLY"),
+    ('{"floor": {"host_paths": ["srv"]}}', "not absolute"),
+    ('{"defaults": {"detach": true}}', "--detach"),
+    ('{"version": 2, "later": 1}', "newer"),
+    ('{"floor": ', "line 1"),
+])
+def test_a_bad_file_stops_everything_and_is_named(under, text, cause):
+    under(text, "run", "--rm", "base", "true", check=False).assert_error(cause, "host.json",
+                                                                         status=125)
