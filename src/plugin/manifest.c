@@ -28,6 +28,7 @@ static const struct json_field manifest_fields[] = {
     { "needs", json_strings, AT(needs), .required = false },
     { "conda", json_strings, AT(conda), .required = false },
     { "debian", json_strings, AT(debian), .required = false },
+    { "debian_unused", json_strings, AT(debian_unused), .required = false },
     { "commands", json_map, AT(commands), .required = false },
     { "variables", json_map, AT(variables), .required = false },
     { "ready_timeout_secs", json_int, AT(ready_timeout_secs), .min = 1, .max = READY_TIMEOUT_MAX },
@@ -44,7 +45,8 @@ static bool is_word(const char *text, const char *first, const char *rest, size_
 }
 
 int plugin_name_check(const char *name, struct error *err) {
-    static const char *const taken[] = { "bin", "lc", PLUGIN_MANIFESTS, "sandbar-supervisor" };
+    static const char *const taken[] = { "bin", "lc", PLUGIN_MANIFESTS, "sandbar-env",
+                                         "sandbar-supervisor" };
     if (!is_word(name, LOWER DIGITS, LOWER DIGITS "._-", PLUGIN_NAME_MAX))
         return error_set(err, EINVAL,
                          "'%s' is not a plugin's name: use up to %d of a-z, 0-9, '.', '_' and '-'",

@@ -29,7 +29,8 @@ struct plugin_manifest {
     const char *guarantee;
     const char *default_version; /* may be NULL */
     struct strings needs, conda, debian;
-    struct string_map commands; /* to a path from the plugin's folder */
+    struct strings debian_unused; /* patterns; only in a recipe */
+    struct string_map commands;   /* to a path from the plugin's folder */
     struct string_map variables;
     int ready_timeout_secs;
     LIST_OF(struct plugin_action) actions;

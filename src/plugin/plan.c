@@ -4,10 +4,11 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "plugin/fingerprint.h"
+#include "plugin/processor.h"
 #include "plugin/store.h"
 
 /* Raise it when the same recipe would now give another build. */
-#define BUILD_METHOD "1"
+#define BUILD_METHOD "2"
 
 struct node {
     struct plugin_recipe recipe;
@@ -39,6 +40,8 @@ static struct node *add_node(struct planner *planner, const struct plugin_reques
         return node;
     struct plugin_recipe recipe;
     if (plugin_recipe_load(request, planner->folders, needer, planner->arena, &recipe, err) < 0)
+        return NULL;
+    if (text_equal(recipe.manifest.name, RECIPE_LIBC) && plugin_check_processor(err) < 0)
         return NULL;
     node = find_node(planner, recipe.manifest.name);
     if (!node && planner->count == PLUGIN_SET_MAX) {

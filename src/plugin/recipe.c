@@ -4,7 +4,7 @@
 #include "base/install.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "plugin/store.h"
+#include "plugin/coexistence.h"
 
 const char *const plugin_recipe_parts[] = { RECIPE_MANIFEST, "files", "install",
                                             "check",         "start", NULL };
@@ -111,6 +111,8 @@ int plugin_recipe_load(const struct plugin_request *request, struct strings fold
                          manifest->name);
     if (manifest->chosen_version || manifest->packages.count)
         return error_set(err, EINVAL, "%s: only a build has 'packages' and 'chosen_version'", path);
+    if (plugin_check_variables(manifest, err) < 0)
+        return -err->code;
     if (request->version && !manifest->default_version)
         return error_set(err, EINVAL, "the plugin %s takes no version", manifest->name);
     const char *version = request->version ?: manifest->default_version;

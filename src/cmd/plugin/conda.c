@@ -125,6 +125,12 @@ static int default_to_pure_go(const struct build *build, struct error *err) {
     return file_replace(AT_FDCWD, path, settings.data, settings.size, 0644, err);
 }
 
+/* An install step may trim Python's files before it compiles them, which is most of its time. */
+static bool compiles_itself(const struct build *build) {
+    return build->source &&
+           access(arena_format(build->arena, "%s/install", build->source), F_OK) == 0;
+}
+
 int conda_fetch(struct build *build, struct error *err) {
     const struct strings packages = build->recipe->manifest.conda;
     char manager[PATH_MAX];
@@ -139,6 +145,8 @@ int conda_fetch(struct build *build, struct error *err) {
                   "CONDA_OVERRIDE_CUDA=", "CONDA_REGISTER_ENVS=false", "MAMBA_REGISTER_ENVS=false",
                   manager, "create", "--yes", "--copy", "--prefix", build->home,
                   "--override-channels", "--channel", "conda-forge");
+    if (compiles_itself(build) && text_equal(basename(manager), "micromamba"))
+        *LIST_ADD(build->arena, argv) = "--no-pyc";
     if (!isatty(STDERR_FILENO))
         *LIST_ADD(build->arena, argv) = "--quiet";
     FOR_EACH(package, packages) {

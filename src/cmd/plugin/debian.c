@@ -7,6 +7,8 @@
 #include "linux/subprocess.h"
 #include "plugin/tool.h"
 
+#include <fnmatch.h>
+
 /* With an empty status and folders of its own, apt fetches the whole closure, needs no root and
  * changes nothing on the host. */
 static struct strings apt_command(const struct build *build, const char *folder, bool own_lists) {
@@ -41,6 +43,15 @@ static int download(const struct build *build, const char *folder, bool own_list
     return plugin_tool_run(argv.items, err);
 }
 
+/* The libc plugin stands in for libc6. */
+static bool is_unused(const struct build *build, const char *package) {
+    const char *name = arena_copy(build->arena, package, strcspn(package, ":"));
+    FOR_EACH(pattern, build->recipe->manifest.debian_unused)
+        if (fnmatch(*pattern, name, 0) == 0)
+            return true;
+    return text_equal(name, "libc6");
+}
+
 static int unpack(struct build *build, const char *tool, const char *archive, struct error *err) {
     struct arena *arena = build->arena;
     AUTO_BUFFER struct buffer shown = { 0 };
@@ -51,8 +62,7 @@ static int unpack(struct build *build, const char *tool, const char *archive, st
         return -err->code;
     char *rest = arena_strdup(arena, buffer_text(&shown));
     const char *name = strsep(&rest, "\t"), *version = strsep(&rest, "\n") ?: "";
-    /* The libc plugin stands in for it. */
-    if (text_equal(name, "libc6") || text_after(name, "libc6:"))
+    if (is_unused(build, name))
         return 0;
     *LIST_ADD(arena, build->recipe->manifest.packages) =
         (struct string_pair){ arena_format(arena, "debian:%s", name), version };

@@ -11,6 +11,8 @@
 #include <stdio.h>
 #include <sys/file.h>
 
+enum { SYNCED_SINGLY_MAX = 64 };
+
 struct installer {
     const char *store;
     struct install_options options;
@@ -53,6 +55,24 @@ static int replace_link(const char *target, const char *path, const char *work, 
     return rename(draft, path) == 0 ? 0 : error_errno(err, "replace %s", path);
 }
 
+static int sync_entry(const char *path, const struct stat *status, void *budget,
+                      struct error *err) {
+    if (S_ISLNK(status->st_mode))
+        return 0;
+    if (--*(int *)budget < 0)
+        return error_set(err, E2BIG, "too many files");
+    AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && fsync(fd) == 0 ? 0 : error_errno(err, "sync %s", path);
+}
+
+/* Syncing the filesystem waits for others' writes too, so a small build goes file by file. */
+static int sync_build(int fd, const char *path, struct error *err) {
+    int budget = SYNCED_SINGLY_MAX;
+    if (tree_walk(path, sync_entry, &budget, err) < 0 && budget >= 0)
+        return -err->code;
+    return (budget < 0 ? syncfs(fd) : fsync(fd)) == 0 ? 0 : error_errno(err, "sync %s", path);
+}
+
 /* The lock keeps the build from being collected between its arrival and its link. */
 static int publish(struct installer *installer, const struct build *build, struct error *err) {
     struct arena *arena = installer->arena;
@@ -62,6 +82,8 @@ static int publish(struct installer *installer, const struct build *build, struc
     const char *link =
         arena_format(arena, "%s/" PLUGIN_INSTALLED "/%s", installer->store, recipe->entry);
     AUTO_FD int fd = open(build->result, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0 && sync_build(fd, build->result, err) < 0)
+        return -err->code;
     if (fd < 0 || flock(fd, LOCK_SH) < 0 || rename(build->result, place) < 0)
         return error_errno(err, "store %s", place);
     if (replace_link(arena_format(arena, "../" PLUGIN_BUILDS "/%s", id), link, build->work, err) <

@@ -5,6 +5,8 @@
 #include "base/text.h"
 
 #define BASH SANDBAR_PREFIX_BIN "/bash"
+/* With this option bash takes no BASH_ENV, SHELLOPTS or functions from the image's environment. */
+#define ISOLATED " -p"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t"
 enum { SCRIPT_MAX = 256 << 20 };
@@ -59,6 +61,18 @@ static const char *next_word(const char **rest, struct arena *arena) {
     return arena_copy(arena, word, size);
 }
 
+/* A #! line has room for one argument, so ours joins the script's own letters. */
+static const char *isolated_bash(const char **rest) {
+    const char *options = *rest + strspn(*rest, BLANKS);
+    const char *letters = options + (*options == '-');
+    size_t count = strspn(letters, "abefhkmnptuvxBCEHPT");
+    if ((count > 0 && letters == options) ||
+        !strchr("\n", letters[count + strspn(letters + count, BLANKS)]))
+        return BASH;
+    *rest = letters + (*letters == 'p');
+    return BASH ISOLATED;
+}
+
 int relocate_script(const struct build *build, const char *path, struct error *err) {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_BUFFER struct buffer text = { 0 };
@@ -69,9 +83,11 @@ int relocate_script(const struct build *build, const char *path, struct error *e
     const char *named = next_word(&rest, &arena);
     if (text_equal(basename(named), "env"))
         named = next_word(&rest, &arena);
-    const char *ours = text_after(named, SANDBAR_PREFIX "/")
+    const char *ours = text_after(named, SANDBAR_PREFIX "/") && !text_equal(named, BASH)
                            ? NULL
                            : find_interpreter(build, basename(named), &arena);
+    if (text_equal(ours, BASH))
+        ours = isolated_bash(&rest);
     if (!ours && !cleaned)
         return 0;
     AUTO_BUFFER struct buffer changed = { 0 };
