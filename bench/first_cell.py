@@ -1,12 +1,9 @@
 """The time to a first cell, against the plugin's own ipykernel started on the host."""
 
-import os
-from pathlib import Path
-
+from plugin_cases import PREFIX, show_on_host, with_store
 from stage import IMAGE, Stage
-from timing import Command, time_once
+from timing import Command
 
-PREFIX = Path("/opt/sandbar")
 CELL = "assert 6 * 7 == 42"
 
 # Connects as eagerly as our service does, and kills the kernel, as the end of a sandbox does.
@@ -26,18 +23,7 @@ sys.exit(status != "ok")
 
 
 def first_cell(stage: Stage) -> tuple[Command, Command]:
-    store = os.environ["SANDBAR_BENCH_PLUGINS"]
-    sandbar: Command = ["env", f"SANDBAR_PLUGIN_STORE={store}", *stage.sandbar]
-    name, shown = "kernel", stage.folder / "jupyter"
-    shown.mkdir()
-    time_once([*sandbar, "up", "--name", name, "--with", "jupyter", IMAGE])
-    try:
-        time_once([*sandbar, "cp", f"{name}:{PREFIX}", shown / PREFIX.name])
-    finally:
-        time_once([*sandbar, "rm", "-f", name])
-    # The programs name the prefix, so the throwaway host gets it too.
-    time_once(["mount", "--bind", shown, PREFIX.parent])
-    stage.cleanup.callback(time_once, ["umount", "--lazy", PREFIX.parent])
-    return ([*sandbar, "run", "--rm", "--with", "jupyter", IMAGE, "cell", CELL],
+    show_on_host(stage, "jupyter")
+    return ([*with_store(stage), "run", "--rm", "--with", "jupyter", IMAGE, "cell", CELL],
             ["env", f"HOME={stage.folder}", PREFIX / "jupyter/bin/python", "-I", "-c", PEER,
              stage.folder / "kernel"])

@@ -4,21 +4,18 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "linux/accounts.h"
 #include "linux/environment.h"
 #include "linux/root_path.h"
 #include "mount/calls.h"
 #include "plugin/manifest.h"
+#include "plugin/user.h"
 #include "protocol/plugin.h"
 
 #include <linux/openat2.h>
 #include <stdio.h>
 
-#define USER_NAME "sandbox"
-#define USER_HOME "/home/sandbox"
 #define DRAFT ".sandbar-draft"
 #define HOME_IN_MEMORY ".home"
-enum { DATABASE_MAX = 1 << 20, UID_FIELD = 2, HOME_FIELD = 5 };
 
 struct supplies {
     int root;
@@ -56,72 +53,50 @@ static void supply_program(const struct supplies *supplies, const char *folder, 
         unlinkat(dir, DRAFT, 0);
 }
 
-static void replace_file(int dir, const char *name, const struct buffer *text,
-                         const struct stat *like) {
+static void replace_file(int dir, const char *name, const char *text, const struct stat *like) {
     AUTO_FD int draft = openat(dir, DRAFT, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (draft >= 0 &&
-        (fd_write_all(draft, text->data, text->size) < 0 ||
+        (fd_write_all(draft, text, strlen(text)) < 0 ||
          fchown(draft, like->st_uid, like->st_gid) < 0 ||
          fchmod(draft, like->st_mode & ACCESSPERMS) < 0 || renameat(dir, DRAFT, dir, name) < 0))
         unlinkat(dir, DRAFT, 0);
 }
 
-/* The end of the line, if it has too few. */
-static const char *field_of(const char *line, int number) {
-    for (; number > 0; number--) {
-        line += strcspn(line, ":\n");
-        line += *line == ':';
-    }
-    return line;
+static const char *complete_passwd(const struct supplies *supplies, const char *text) {
+    const char *user =
+        arena_format(supplies->arena, "%u:%u", supplies->user->uid, supplies->user->gid);
+    struct account account;
+    struct error ignored;
+    if (account_resolve_in((struct account_texts){ text, "" }, user, supplies->arena, &account,
+                           &ignored) < 0)
+        return NULL;
+    return plugin_complete_passwd(text, &account, supplies->arena);
 }
 
-/* Such as `nobody`, who cannot write to the home "/". Returns whether `passwd` has changed. */
-static bool move_home(const struct supplies *supplies, struct buffer *passwd) {
-    const char *text = arena_strdup(supplies->arena, buffer_text(passwd));
-    const char *id = arena_format(supplies->arena, "%u:", supplies->user->uid);
-    if (supplies->user->uid == 0 || strlen(text) != passwd->size)
-        return false;
-    for (const char *line = text; *line; line = strchr(line, '\n') + 1) {
-        if (!text_after(field_of(line, UID_FIELD), id))
-            continue;
-        const char *home = field_of(line, HOME_FIELD);
-        if (!text_after(home, "/:"))
-            return false;
-        passwd->size = 0;
-        buffer_format(passwd, "%.*s" USER_HOME "%s", (int)(home - text), text, home + 1);
-        return true;
-    }
-    return false;
+static const char *complete_group(const struct supplies *supplies, const char *text) {
+    return plugin_complete_group(text, supplies->user->gid, supplies->arena);
 }
 
-static const char *free_name(const char *text, uint32_t id, struct arena *arena) {
-    const char *name = id == 0 ? "root" : USER_NAME;
-    const char *line = arena_format(arena, "\n%s:", name);
-    return text_after(text, line + 1) || strstr(text, line) ? arena_format(arena, "%s-%u", name, id)
-                                                            : name;
-}
-
-/* Adds NAME:x:ID:`rest` to /etc/`file`, unless it has the id. */
-static void supply_entry(const struct supplies *supplies, const char *file, uint32_t id,
-                         const char *rest) {
+static void supply_entry(const struct supplies *supplies, const char *file,
+                         const char *(*complete)(const struct supplies *, const char *)) {
     const char *path = arena_format(supplies->arena, "/etc/%s", file);
     AUTO_BUFFER struct buffer text = { 0 };
     struct stat status = { .st_mode = 0644 };
     struct error ignored;
     AUTO_FD int old = open_in_image(supplies, path, O_PATH);
-    if (old != -ENOENT && (old < 0 || fstat(old, &status) < 0 ||
-                           root_read_file(supplies->root, path, DATABASE_MAX, &text, &ignored) < 0))
+    if (old != -ENOENT &&
+        (old < 0 || fstat(old, &status) < 0 ||
+         root_read_file(supplies->root, path, PLUGIN_DATABASE_MAX, &text, &ignored) < 0))
         return;
     if (text.size > 0 && text.data[text.size - 1] != '\n')
         buffer_append_text(&text, "\n");
-    if (!account_text_has_id(buffer_text(&text), id))
-        buffer_format(&text, "%s:x:%u:%s\n", free_name(buffer_text(&text), id, supplies->arena), id,
-                      rest);
-    else if (!text_equal(file, "passwd") || !move_home(supplies, &text))
+    const char *wanted =
+        strlen(buffer_text(&text)) == text.size ? complete(supplies, buffer_text(&text)) : NULL;
+    if (!wanted)
         return;
     AUTO_FD int dir = ensure_in_image(supplies, "/etc");
     if (dir >= 0)
-        replace_file(dir, file, &text, &status);
+        replace_file(dir, file, wanted, &status);
 }
 
 /* One that is there already keeps its owner. Returns a negative errno on failure. */
@@ -213,10 +188,8 @@ int plugin_supplies_add(struct container *container, const struct oci_process *p
     const struct supplies supplies = { root, user, &container->arena };
     supply_program(&supplies, "/bin", "sh", SANDBAR_PREFIX_BIN "/bash");
     supply_program(&supplies, "/usr/bin", "env", ENV_PATH);
-    supply_entry(&supplies, "passwd", user->uid,
-                 arena_format(supplies.arena, "%u::%s:/bin/sh", user->gid,
-                              user->uid == 0 ? "/root" : USER_HOME));
-    supply_entry(&supplies, "group", user->gid, "");
+    supply_entry(&supplies, "passwd", complete_passwd);
+    supply_entry(&supplies, "group", complete_group);
     const char *home = environment_get(process->env, "HOME");
     supply_home(&supplies,
                 text_is_empty(home) ? account_home(root, user->uid, supplies.arena) : home,

@@ -15,5 +15,8 @@ int plugin_catalog_drop(const char *store, const char *entry, struct error *err)
  * is refused, and so is a request that names nothing. */
 int plugin_catalog_remove(const char *store, struct strings requests, bool force,
                           struct error *err);
+/* Uninstalls each build that a later one of the same versions has replaced, and those that were
+ * built on it. `removed` gets their ids, one a line. */
+int plugin_catalog_prune(const char *store, struct buffer *removed, struct error *err);
 /* Deletes the builds that are not installed, open or held, and the work that nobody has locked. */
 void plugin_store_collect(const char *store);

@@ -1,17 +1,15 @@
 #include "sandbox/supplement.h"
 
 #include "base/text.h"
-#include "linux/accounts.h"
 #include "linux/environment.h"
 #include "linux/root_path.h"
+#include "plugin/user.h"
 #include "protocol/prefix.h"
 #include "sandbox/layer_view.h"
 #include "sandbox/mounts.h"
 #include "sandbox/supplement_store.h"
 
-#define USER_NAME "sandbox"
-#define USER_HOME "/home/sandbox"
-enum { DATABASE_MAX = 1 << 20, HOME_FIELD = 5, DEPTH_MAX = 32 };
+enum { DEPTH_MAX = 32 };
 /* Under --read-only, a home that holds no more than this is copied to memory. */
 enum { HOME_ENTRIES_MAX = 256, HOME_BYTES_MAX = 1 << 20 };
 
@@ -90,7 +88,8 @@ static bool read_database(const struct survey *survey, const char *path, struct 
         return false;
     if (!out->entry.exists)
         out->entry.status = (struct stat){ .st_mode = S_IFREG | 0644 };
-    else if (root_read_file(out->entry.layer, out->entry.path, DATABASE_MAX, &text, &ignored) < 0)
+    else if (root_read_file(out->entry.layer, out->entry.path, PLUGIN_DATABASE_MAX, &text,
+                            &ignored) < 0)
         return false;
     if (text.size > 0 && text.data[text.size - 1] != '\n')
         buffer_append_text(&text, "\n");
@@ -101,37 +100,9 @@ static bool read_database(const struct survey *survey, const char *path, struct 
 static void replace_database(struct survey *survey, const struct database *database,
                              const char *text) {
     const struct stat *status = &database->entry.status;
-    add(survey, (struct supplement_file){ database->entry.path, status->st_mode, status->st_uid,
-                                          status->st_gid, text });
-}
-
-static const char *line_of(const char *text, const char *name) {
-    for (; *text; text = strchr(text, '\n') + 1) {
-        const char *rest = text_after(text, name);
-        if (rest && *rest == ':')
-            return text;
-    }
-    return NULL;
-}
-
-static const char *free_name(const struct database *database, uint32_t id, struct arena *arena) {
-    const char *name = id == 0 ? "root" : USER_NAME;
-    return line_of(database->text, name) ? arena_format(arena, "%s-%u", name, id) : name;
-}
-
-/* Such as `nobody`, who cannot write to the home "/". */
-static void move_home(struct survey *survey, const struct database *passwd) {
-    const char *field = line_of(passwd->text, survey->account.name);
-    for (int i = 0; field && i < HOME_FIELD; i++) {
-        field += strcspn(field, ":\n");
-        field = *field == ':' ? field + 1 : NULL;
-    }
-    if (!field)
-        return;
-    survey->account.home = USER_HOME;
-    replace_database(survey, passwd,
-                     arena_format(survey->arena, "%.*s" USER_HOME "%s", (int)(field - passwd->text),
-                                  passwd->text, field + strcspn(field, ":\n")));
+    if (text)
+        add(survey, (struct supplement_file){ database->entry.path, status->st_mode, status->st_uid,
+                                              status->st_gid, text });
 }
 
 /* Returns false if the user is not known. The supervisor has the last word on that. */
@@ -146,19 +117,8 @@ static bool supply_account(struct survey *survey) {
         account_resolve_in((struct account_texts){ passwd.text, group.text }, user, arena, account,
                            &ignored) < 0)
         return false;
-    if (!account->name) {
-        account->home = account->uid == 0 ? "/root" : USER_HOME;
-        replace_database(survey, &passwd,
-                         arena_format(arena, "%s%s:x:%u:%u::%s:/bin/sh\n", passwd.text,
-                                      free_name(&passwd, account->uid, arena), account->uid,
-                                      account->gid, account->home));
-    } else if (account->uid != 0 && text_equal(account->home, "/")) {
-        move_home(survey, &passwd);
-    }
-    if (!account_text_has_id(group.text, account->gid))
-        replace_database(survey, &group,
-                         arena_format(arena, "%s%s:x:%u:\n", group.text,
-                                      free_name(&group, account->gid, arena), account->gid));
+    replace_database(survey, &passwd, plugin_complete_passwd(passwd.text, account, arena));
+    replace_database(survey, &group, plugin_complete_group(group.text, account->gid, arena));
     return true;
 }
 

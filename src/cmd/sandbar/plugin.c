@@ -92,6 +92,25 @@ static int cmd_plugin_remove(int argc, char **argv, struct error *err) {
     return plugin_catalog_remove(store, requests, force, err);
 }
 
+static int cmd_plugin_prune(int argc, char **argv, struct error *err) {
+    const struct usage usage = {
+        .synopsis = "sandbar plugin prune",
+        .description = "Removes the builds that later ones have replaced, as after a change of a\n"
+                       "recipe. The files stay for as long as a sandbox has them.\n\n"
+                       "Example:\n"
+                       "  sandbar plugin prune",
+        .options = (const struct option_row[]){ { 0 } },
+    };
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_HOME struct home home = { 0 };
+    AUTO_BUFFER struct buffer removed = { 0 };
+    struct strings operands = { 0 };
+    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 || home_open(&home, err) < 0)
+        return -err->code;
+    AUTO_FREE char *store = plugin_store_path(home.path);
+    return plugin_catalog_prune(store, &removed, err) ?: output_print(&removed, err);
+}
+
 static int cmd_plugin_layer(int argc, char **argv, struct error *err) {
     argv[0] = "plugin-layer";
     return image_helper_exec(argc, argv, err);
@@ -104,6 +123,7 @@ static const struct {
     { "install", NULL, "build plugins on this host", cmd_plugin_install },
     { "layer", NULL, "add plugins to an image, for hosts without sandbar", cmd_plugin_layer },
     { "list", "ls", "list the available and the installed plugins", cmd_plugin_list },
+    { "prune", NULL, "remove builds that later ones have replaced", cmd_plugin_prune },
     { "remove", "rm", "remove installed plugins", cmd_plugin_remove },
 };
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import signal
 
 import pytest
@@ -71,6 +72,7 @@ def test_an_ordinary_user_builds_with_any_umask(user, scratch):
     ({"needs": ["python@3;id"]}, "'3;id' is not a version"),
     ({"needs": ["conda:--help"]}, "'--help' is not the name"),
     ({"commands": {"say": "bin/missing"}}, "bin/missing"),
+    ({"needs": ["sandbar-env"]}, "'sandbar-env' is reserved"),
     ({"install": "exit 3\n"}, "status 3"),
 ])
 def test_a_fault_is_named_and_leaves_nothing(sandbar, scratch, keys, words):
@@ -116,3 +118,25 @@ def test_sandboxes_keep_the_build_that_they_were_made_with(sandbar, scratch):
     sandbar("rm", "-f", name)
     sandbar("plugin", "remove", "--force", "mine")
     assert stored(sandbar, "builds") == []
+
+
+def test_prune_keeps_the_latest_build_for_each_set_of_versions(sandbar, scratch):
+    def build(word):
+        first = recipe(scratch, "first", install=SAYS % word, default_version="1")
+        top = recipe(scratch, "top", install="", needs=["first"], commands={})
+        for version in "12":
+            sandbar.run("true", flags=["--with", f"{first}@{version},{top}"])
+        return set(stored(sandbar, "builds"))
+
+    old = build("one")
+    new = build("two") - old
+    assert len(old) == len(new) == 4
+    assert set(sandbar("plugin", "prune").lines) == {path.name for path in old}
+    assert set(stored(sandbar, "builds")) == new
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the baseline is x86-64's")
+def test_a_processor_that_is_too_old_is_named(sandbar):
+    result = sandbar("plugin", "install", "python", check=False,
+                     env={"GLIBC_TUNABLES": "glibc.cpu.hwcaps=-AVX2"})
+    result.assert_error("x86-64-v3", status=125)

@@ -52,6 +52,14 @@ def test_the_images_libraries_and_settings_do_not_get_in(with_plugins, images, s
     assert (result.lines, result.stderr) == ([*EACH_SAYS, "extra", "glibc 2.17"], "")
 
 
+def test_the_images_preload_is_for_its_own_programs(with_plugins, images):
+    script = """python -c 'print("libresolv" in open("/proc/self/maps").read())'
+                grep -m 1 -o libresolv /proc/self/maps"""
+    result = with_plugins.run("sh", "-c", script, image=images.debian.folder,
+                              flags=["--with", "python", "-e", "LD_PRELOAD=libresolv.so.2"])
+    assert (result.lines, result.stderr) == (["False", "libresolv"], "")
+
+
 def test_the_images_own_program_wins(with_plugins, images, scratch):
     root = scratch / "root"
     run("cp", "-a", images.busybox.folder, root)

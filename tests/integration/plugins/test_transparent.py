@@ -2,7 +2,7 @@
 
 import pytest
 
-from plugins.script_plugins import READY, refusal, with_own_store, write_plugin
+from plugins.script_plugins import READY, with_own_store, write_plugin
 from support import snapshot
 
 LOOK = ('env | grep -v ^HOSTNAME= | sort; command -v sh env; cat /etc/passwd /etc/group; '
@@ -41,7 +41,16 @@ def test_variables_only_fill_in_what_is_unset(sandbar, scratch, on):
     assert result.lines == ["theirs,,ours"]
     for name in ("LD_PRELOAD", "PYTHONPATH", "PATH"):
         plugin = write_plugin(scratch, "vars", variables={name: "x"})
-        refusal(sandbar, plugin).assert_error("vars", name, status=125)
+        sandbar("plugin", "install", plugin, check=False).assert_error("vars", name, status=125)
+
+
+@pytest.mark.parametrize("first_line", ["", "#!/bin/sh\n", "#!/usr/bin/env bash\n",
+                                        "#!/bin/bash -eu\n", "#!/opt/sandbar/bin/bash\n"])
+def test_the_images_bash_settings_do_not_reach_a_step(sandbar, scratch, on, first_line):
+    (scratch / "profile").write_text("exit 9\n")
+    flags = ["--with", write_plugin(scratch, "svc", first_line + READY), "-e", "BASH_ENV=/profile",
+             "-e", "SHELLOPTS=noexec", "-v", f"{scratch}/profile:/profile:ro"]
+    assert sandbar.run("printenv", "BASH_ENV", flags=flags).lines == ["/profile"]
 
 
 @pytest.mark.parametrize("flags, lines", [
