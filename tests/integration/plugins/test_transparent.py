@@ -50,7 +50,7 @@ def test_the_images_bash_settings_do_not_reach_a_step(sandbar, scratch, on, firs
     (scratch / "profile").write_text("exit 9\n")
     flags = ["--with", write_plugin(scratch, "svc", first_line + READY), "-e", "BASH_ENV=/profile",
              "-e", "SHELLOPTS=noexec", "-v", f"{scratch}/profile:/profile:ro"]
-    assert sandbar.run("printenv", "BASH_ENV", flags=flags).lines == ["/profile"]
+    assert "BASH_ENV=/profile" in sandbar.run("env", flags=flags).lines
 
 
 @pytest.mark.parametrize("flags, lines", [
