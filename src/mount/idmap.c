@@ -1,3 +1,5 @@
+#include "mount/idmap.h"
+
 #include "base/fallback.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -57,6 +59,12 @@ static int make_user_namespace(int proc, const struct mount_options *options, st
     kill(holder, SIGKILL);
     (void)TEMP_FAILURE_RETRY(waitpid(holder, NULL, __WALL));
     return user;
+}
+
+int idmap_make_namespace(struct oci_id_map uids, struct oci_id_map gids, struct error *err) {
+    const struct mount_options options = { .uid_map = uids, .gid_map = gids };
+    AUTO_FD int proc = procfs_open(err);
+    return proc < 0 ? proc : make_user_namespace(proc, &options, err);
 }
 
 int idmap_apply(int mount, const struct mount_options *options, pid_t init, struct error *err) {

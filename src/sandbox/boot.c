@@ -12,12 +12,16 @@
 #include "plugin/prefix.h"
 #include "protocol/prefix.h"
 #include "sandbox/confinement.h"
+#include "sandbox/disk.h"
 #include "sandbox/etc_files.h"
+#include "sandbox/hardened.h"
+#include "sandbox/host_ids.h"
 #include "sandbox/overlay.h"
 #include "sandbox/plugins.h"
 #include "sandbox/reword.h"
 #include "sandbox/rootless.h"
 #include "sandbox/supplement.h"
+#include "sandbox/syscall_profile.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -55,9 +59,29 @@ struct root {
     const struct plugin_set *plugins;
 };
 
+/* `*tree` is a descriptor for the caller to close once the container is made. */
+static int harden(const struct sandbox_config *config, const struct supplement *supplement,
+                  struct root *root, int *tree, struct boot *boot, struct error *err) {
+    struct hardened_plan plan = { .overlay = &root->overlay,
+                                  .supplement = supplement,
+                                  .prefix = root->prefix,
+                                  .plugins = root->plugins };
+    if (host_ids_choose(config->id, &plan.first_id, err) < 0)
+        return error_wrap(err, "--hardened");
+    hardened_adapt(&plan, config, &boot->arena, &boot->spec);
+    if (root->shared >= 0) {
+        boot->spec.root.path = HARDENED_STAGE;
+    } else {
+        root->shared = *tree = hardened_build_tree(&plan, err);
+        boot->spec.root.path = HARDENED_ROOT;
+    }
+    root->overlay.mount_point = HARDENED_STAGE;
+    return MIN(root->shared, 0);
+}
+
 static int mount_root(void *context, struct error *err) {
     struct root *root = context;
-    if (root->plugins->count > 0 &&
+    if (root->shared < 0 && root->plugins->count > 0 &&
         plugin_prefix_mount(root->prefix, root->plugins, root->prefix, err) < 0)
         return -err->code;
     if (root->shared < 0)
@@ -80,14 +104,25 @@ static int create_container(const struct sandbox *sandbox, struct strings image_
         (root.shared < 0 && sandbox_plugins_open(&sandbox->config, &boot->plugins, err) < 0) ||
         overlay_prepare(sandbox, image_layers, arena, &root.overlay, err) < 0)
         return -err->code;
+    bool hardened = sandbox->config.security.hardened;
     struct confinement_sources sources = { .id = guest ? guest->id : sandbox->config.id,
                                            .root = root.overlay.mount_point,
                                            .root_is_complete = root.shared >= 0,
-                                           .prefix = arena_strdup(arena, prefix) };
-    if (supplement_apply(sandbox, &boot->plugins, arena, &root.overlay.layers, &sources.supplied,
-                         err) < 0 ||
-        etc_files_write(sandbox, guest != NULL, arena, &sources.etc_files, err) < 0 ||
+                                           .prefix = hardened ? HARDENED_PREFIX
+                                                              : arena_strdup(arena, prefix) };
+    struct supplement supplement = { 0 };
+    if (supplement_apply(sandbox, &boot->plugins, arena, &root.overlay.layers, &supplement, err) <
+        0)
+        return -err->code;
+    sources.supplied = supplement.mounts;
+    if (etc_files_write(sandbox, guest != NULL, arena, &sources.etc_files, err) < 0 ||
         confinement_build(sandbox, &sources, arena, &boot->spec, err) < 0)
+        return -err->code;
+    AUTO_FD int disk = -1, tree = -1;
+    if (root.overlay.disk_image && root.shared < 0 &&
+        (root.overlay.disk = disk = disk_mount(root.overlay.disk_image, err)) < 0)
+        return disk;
+    if (hardened && harden(&sandbox->config, &supplement, &root, &tree, boot, err) < 0)
         return -err->code;
     if (guest)
         *LIST_ADD(arena, boot->spec.process->args) = "--one-client";
@@ -153,7 +188,11 @@ int boot_start(const struct sandbox *sandbox, struct strings image_layers,
     struct sandbox_state state = { 0 };
     struct error second;
     boot_end(boot, &state, &second);
-    return err->code == ECONNRESET ? explain_early_end(&state, output, err) : -err->code;
+    if (err->code == ECONNRESET)
+        explain_early_end(&state, output, err);
+    if (syscall_profile_is_custom(&sandbox->config.security))
+        return error_wrap(err, "--security-opt seccomp may deny a call that the supervisor needs");
+    return -err->code;
 }
 
 void boot_kill(const struct boot *boot) {

@@ -117,10 +117,12 @@ static void add_mounts(const struct sandbox *sandbox, const struct confinement_s
     qsort(spec->mounts.items + first, config->mounts.count, sizeof(struct oci_mount),
           compare_targets);
 
+    /* They lie in the store, where no disk limit holds. */
+    bool fixed = config->read_only || config->limits.disk;
     FOR_EACH(name, sources->etc_files)
         add_mount(spec, "bind", sandbox_path(sandbox, *name, arena),
                   arena_format(arena, "/etc/%s", *name),
-                  config->read_only ? "bind,nosuid,nodev,ro" : "bind,nosuid,nodev", arena);
+                  fixed ? "bind,nosuid,nodev,ro" : "bind,nosuid,nodev", arena);
     add_mount(spec, "bind", sources->prefix, SANDBAR_PREFIX, "bind,nosuid,nodev,ro", arena);
 }
 
@@ -192,8 +194,6 @@ int confinement_build(const struct sandbox *sandbox, const struct confinement_so
     if (jobs & ~held)
         return error_set(err, EPERM, "--cap-add: sandbar itself lacks %s",
                          name_of(oci_capability_names, __builtin_ctzll(jobs & ~held)));
-    if (config->security.hardened || config->limits.disk)
-        return error_set(err, ENOTSUP, "--hardened and --disk-limit are not available yet");
     *out = (struct oci_spec){
         .version = OCI_VERSION,
         .root = { .path = sources->root, .readonly = config->read_only },

@@ -11,44 +11,12 @@
 #include "linux/unix_socket.h"
 #include "sandbox/boot.h"
 #include "sandbox/detach.h"
+#include "sandbox/errand.h"
 #include "sandbox/guests.h"
 #include "sandbox/name.h"
 
 #include <sched.h>
 #include <sys/socket.h>
-
-/* Gives a child's result, a descriptor or else `failure`, to its parent. */
-static void send_outcome(int socket, int fd, const struct error *failure) {
-    struct error outcome = { 0 };
-    if (fd < 0)
-        error_set(&outcome, failure->code, "%s", failure->text);
-    fd_send(socket, &outcome, sizeof outcome, fd);
-}
-
-/* Runs `work` in a child, which calls send_outcome(), and returns what it sent. */
-static int ask_child(void (*work)(const void *context, int socket), const void *context,
-                     struct error *err) {
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(err, "make a socket");
-    AUTO_FD int ours = ends[0], theirs = ends[1];
-    pid_t child = fork();
-    if (child < 0)
-        return error_errno(err, "make a process");
-    if (child == 0) {
-        work(context, theirs);
-        _exit(0);
-    }
-    drop_fd(&theirs);
-    int fd = -1;
-    ssize_t size = fd_receive(ours, err, sizeof *err, &fd);
-    process_reap(child);
-    if (fd >= 0)
-        return fd;
-    if (size != sizeof *err || !err->code)
-        return error_set(err, ECHILD, "the process that opens the sandbox's files has gone");
-    return -err->code;
-}
 
 /* A mount can be cloned only from within its own namespace. */
 static void clone_mounts(const void *pidfd, int socket) {
@@ -57,7 +25,7 @@ static void clone_mounts(const void *pidfd, int socket) {
     if (setns(*(const int *)pidfd, CLONE_NEWNS) < 0 ||
         (tree = sys_open_tree(AT_FDCWD, "/", OPEN_TREE_CLONE | AT_RECURSIVE | O_CLOEXEC)) < 0)
         error_errno(&err, "share the sandbox's mounts");
-    send_outcome(socket, tree, &err);
+    errand_answer(socket, tree, &err);
 }
 
 /* Sets `*tree` to a clone of the sandbox's mounts, unless nobody has them. */
@@ -67,12 +35,13 @@ static int enter_and_share(const struct sandbox *sandbox, int *tree, struct erro
                              : guests_find(sandbox, err);
     if (holder < 0)
         return holder == -ESRCH ? home_enter(sandbox->home, err) : holder;
-    /* EINVAL: this is its user namespace already. */
-    bool entered = setns(holder, CLONE_NEWUSER) == 0 || errno == EINVAL;
+    /* EINVAL: this is its user namespace already. A hardened one would cost root its rights. */
+    bool entered =
+        sandbox->config.security.hardened || setns(holder, CLONE_NEWUSER) == 0 || errno == EINVAL;
     if (!entered)
         error_errno(err, "enter the sandbox's user namespace");
     else if (home_enter(sandbox->home, err) >= 0)
-        *tree = ask_child(clone_mounts, &holder, err);
+        *tree = errand_run(clone_mounts, &holder, err);
     if (*tree >= 0)
         return 0;
     /* A holder that was on its way out has taken the mounts along. */
@@ -109,7 +78,7 @@ static void keep_guest(const void *context, int caller) {
     struct error err = { 0 };
     pid_t keeper = fork(); /* an orphan, so that the caller has nothing to reap */
     if (keeper < 0)
-        send_outcome(caller, error_errno(&err, "make a process"), &err);
+        errand_answer(caller, error_errno(&err, "make a process"), &err);
     if (keeper != 0)
         return;
 
@@ -124,7 +93,7 @@ static void keep_guest(const void *context, int caller) {
         connection = admit(&sandbox, id, &boot, &err);
         sandbox_unlock(&sandbox);
     }
-    send_outcome(caller, connection, &err);
+    errand_answer(caller, connection, &err);
     close(caller);
     if (connection >= 0 && close(connection) == 0 && boot.container)
         fd_wait(boot.supervisor.pidfd, POLLIN, NO_DEADLINE);
@@ -144,6 +113,6 @@ int sandbox_connect_for_files(const struct home *home, const char *reference, st
         return -err->code;
     socket = -EAGAIN;
     for (int i = 0; i < TRIES && socket == -EAGAIN; i++)
-        socket = ask_child(keep_guest, &sandbox, err);
+        socket = errand_run(keep_guest, &sandbox, err);
     return socket;
 }

@@ -5,11 +5,12 @@
 #include "base/text.h"
 #include "image/image.h"
 #include "image/store.h"
+#include "linux/syscalls.h"
+#include "sandbox/disk.h"
 #include "sandbox/mounts.h"
 
 #include <linux/magic.h>
 #include <stdio.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <sys/vfs.h>
@@ -93,6 +94,20 @@ static int ensure_own_folders(const struct sandbox *sandbox, struct error *err) 
     return 0;
 }
 
+static int prepare_disk(const struct sandbox *sandbox, struct arena *arena, struct overlay *overlay,
+                        struct error *err) {
+    const struct sandbox_config *config = &sandbox->config;
+    if (home_rootless_ids())
+        return error_set(err, EPERM, "%s needs root: an ordinary user cannot use loop devices%s",
+                         config->security.hardened ? "--hardened" : "--disk-limit",
+                         config->security.hardened
+                             ? " for its disk limit, or id-mapped mounts for its image"
+                             : "");
+    const char *folder = sandbox_path(sandbox, sandbox->is_draft ? SANDBOX_NEXT : "", arena);
+    overlay->disk_image = arena_format(arena, "%s/" SANDBOX_DISK, folder);
+    return disk_ensure(folder, config->limits.disk, err);
+}
+
 int overlay_prepare(const struct sandbox *sandbox, struct strings image_layers, struct arena *arena,
                     struct overlay *out, struct error *err) {
     *out = (struct overlay){
@@ -100,7 +115,8 @@ int overlay_prepare(const struct sandbox *sandbox, struct strings image_layers, 
             sandbox, sandbox->is_draft ? SANDBOX_NEXT "/" SANDBOX_UPPER : SANDBOX_UPPER, arena),
         .work = sandbox_path(
             sandbox, sandbox->is_draft ? SANDBOX_NEXT "/" SANDBOX_WORK : SANDBOX_WORK, arena),
-        .disposable = sandbox->config.auto_remove,
+        .disk = -1,
+        .disposable = sandbox->config.auto_remove && !sandbox->config.limits.disk,
     };
     out->mount_point = out->work; /* any folder will do, in a namespace of its own */
     FOR_EACH(layer, image_layers) {
@@ -111,6 +127,8 @@ int overlay_prepare(const struct sandbox *sandbox, struct strings image_layers, 
     }
     *LIST_ADD(arena, out->layers) = arena_format(arena, "%s/" SCAFFOLD, sandbox->home->path);
 
+    if (sandbox->config.limits.disk && prepare_disk(sandbox, arena, out, err) < 0)
+        return -err->code;
     return ensure_scaffold(sandbox, err) < 0 ? -err->code : ensure_own_folders(sandbox, err);
 }
 
@@ -149,8 +167,23 @@ static int explain_refusal(const struct overlay *overlay, int upper, int code, s
                      overlay->layers.items[0]);
 }
 
+static int move_onto_disk(struct overlay *overlay, struct arena *arena, struct error *err) {
+    if (sys_move_mount(overlay->disk, "", AT_FDCWD, overlay->upper, MOVE_MOUNT_F_EMPTY_PATH) < 0)
+        return error_errno(err, "attach the sandbox's disk");
+    overlay->work = arena_format(arena, "%s/" SANDBOX_WORK, overlay->upper);
+    overlay->upper = arena_format(arena, "%s/" SANDBOX_UPPER, overlay->upper);
+    if (faccessat(overlay->disk, SANDBOX_WORK, F_OK, 0) == 0)
+        return 0;
+    return make_entry(overlay->disk, SANDBOX_UPPER, S_IFDIR | 0755, err)
+               ?: make_entry(overlay->disk, SANDBOX_WORK, S_IFDIR | 0700, err);
+}
+
 int overlay_mount(void *context, struct error *err) {
-    const struct overlay *overlay = context;
+    AUTO_ARENA struct arena arena = { 0 };
+    struct overlay moved = *(const struct overlay *)context;
+    const struct overlay *overlay = &moved;
+    if (moved.disk_image && move_onto_disk(&moved, &arena, err) < 0)
+        return -err->code;
     AUTO_IMAGE_LOWER struct image_lower lower = { 0 };
     if (image_lower_open(overlay->layers, &lower, err) < 0)
         return -err->code;

@@ -14,6 +14,9 @@
 struct overlay {
     struct strings layers; /* the topmost first */
     const char *upper, *work, *mount_point;
+    /* With a disk limit, the upper layer is in this image, and `upper` only a place to mount it. */
+    const char *disk_image;
+    int disk;        /* the caller's mount of it, from disk_mount() */
     bool disposable; /* it will not be used after a crash, so it is never synced */
 };
 

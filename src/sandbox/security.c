@@ -1,12 +1,14 @@
 #include "sandbox/security.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "sandbox/syscall_profile.h"
 
 #include <linux/capability.h>
 #include <strings.h>
+#include <sys/stat.h>
 
 #define ALL "ALL"
 
@@ -128,9 +130,21 @@ int security_check(const struct sandbox_config *config, struct error *err) {
     return 0;
 }
 
+/* See map_volume() in hardened.c. */
+static void warn_of_closed_volumes(const struct sandbox_config *config) {
+    struct stat status;
+    FOR_EACH(mount, config->mounts)
+        if (mount->type == SANDBOX_MOUNT_BIND && !mount->read_only &&
+            stat(mount->source, &status) == 0 && status.st_uid == 0 && !(status.st_mode & S_IWOTH))
+            log_warning("volume %s is root's, so a hardened sandbox cannot write to it; give it to "
+                        "an ordinary user, open it to all, or add :ro",
+                        mount->source);
+}
+
 void security_complete(struct sandbox_config *config) {
     if (!config->security.hardened)
         return;
+    warn_of_closed_volumes(config);
     config->read_only = true;
     config->limits.memory = config->limits.memory ?: HARDENED_MEMORY;
     config->limits.pids = config->limits.pids ?: HARDENED_PIDS;

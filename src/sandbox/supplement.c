@@ -9,6 +9,8 @@
 #include "sandbox/mounts.h"
 #include "sandbox/supplement_store.h"
 
+#include <errno.h>
+
 enum { DEPTH_MAX = 32 };
 /* Under --read-only, a home that holds no more than this is copied to memory. */
 enum { HOME_ENTRIES_MAX = 256, HOME_BYTES_MAX = 1 << 20 };
@@ -19,7 +21,7 @@ struct survey {
     struct image_lower layers;
     struct arena *arena;
     struct supplement_files files;
-    struct sandbox_mounts *mounts;
+    struct supplement *out;
     struct account account;
 };
 
@@ -125,7 +127,7 @@ static bool supply_account(struct survey *survey) {
 /* Files in memory get only a part of the limit, as in confinement.c. */
 static void keep_writable(struct survey *survey, const char *target, const struct stat *like) {
     struct arena *arena = survey->arena;
-    struct sandbox_mount *mount = LIST_ADD(arena, *survey->mounts);
+    struct sandbox_mount *mount = LIST_ADD(arena, survey->out->mounts);
     *mount = (struct sandbox_mount){ SANDBOX_MOUNT_TMPFS, .target = target };
     *LIST_ADD(arena, mount->options) = "exec";
     *LIST_ADD(arena, mount->options) = "tmpcopyup";
@@ -170,24 +172,67 @@ static void supply_home(struct survey *survey) {
     }
 }
 
+/* Gives a folder this owner and at least this mode, and lists it as writable. */
+static bool open_up(struct survey *survey, const char *path, mode_t mode, uid_t uid, gid_t gid) {
+    struct view_entry entry;
+    if (*path != '/' || !find(survey, path, true, &entry) ||
+        (entry.exists && !S_ISDIR(entry.status.st_mode)))
+        return false;
+    path = arena_format(survey->arena, "/%s", entry.path);
+    if (is_reserved(path))
+        return false;
+    mode_t had = entry.exists ? entry.status.st_mode : S_IFDIR | 0755;
+    if (!entry.exists || (had & mode) != mode || entry.status.st_uid != uid)
+        add(survey, (struct supplement_file){ entry.path, had | mode, uid, gid, "" });
+    FOR_EACH(other, survey->out->writable)
+        if (mount_covers(*other, path))
+            return true;
+    *LIST_ADD(survey->arena, survey->out->writable) = path;
+    return true;
+}
+
+static int supply_hardened(struct survey *survey, const struct plugin_set *plugins,
+                           struct error *err) {
+    const struct account *account = &survey->account;
+    bool known = supply_account(survey);
+    uid_t uid = survey->out->uid = account->uid;
+    gid_t gid = survey->out->gid = account->gid;
+    if (!open_up(survey, "/tmp", 01777, 0, 0) || !open_up(survey, "/workspace", 0700, uid, gid))
+        return error_set(err, ENOTDIR, "--hardened: the image's /tmp or /workspace is no folder");
+    if (known)
+        open_up(survey, environment_get(survey->config->environment, "HOME") ?: account->home, 0700,
+                uid, gid);
+    FOR_EACH(build, *plugins)
+        open_up(survey, arena_format(survey->arena, PLUGIN_DATA "/%s", build->manifest.name), 0700,
+                uid, gid);
+    return 0;
+}
+
+static void supply_usual(struct survey *survey, const struct plugin_set *plugins) {
+    if (supply_account(survey))
+        supply_home(survey);
+    FOR_EACH(build, *plugins)
+        supply_folder(survey, arena_format(survey->arena, PLUGIN_DATA "/%s", build->manifest.name));
+    if (survey->config->read_only)
+        keep_writable(survey, PLUGIN_DATA, &(struct stat){ .st_mode = 0755 });
+}
+
 int supplement_apply(const struct sandbox *sandbox, const struct plugin_set *plugins,
-                     struct arena *arena, struct strings *layers, struct sandbox_mounts *mounts,
+                     struct arena *arena, struct strings *layers, struct supplement *out,
                      struct error *err) {
-    if (plugins->count == 0)
+    if (plugins->count == 0 && !sandbox->config.security.hardened)
         return 0;
     __attribute__((cleanup(survey_close))) struct survey survey = { .config = &sandbox->config,
                                                                     .arena = arena,
-                                                                    .mounts = mounts };
+                                                                    .out = out };
     if (image_lower_open(*layers, &survey.layers, err) < 0)
         return -err->code;
     supply_program(&survey, "/bin/sh", SANDBAR_PREFIX_BIN "/bash");
     supply_program(&survey, "/usr/bin/env", ENV_PATH);
-    if (supply_account(&survey))
-        supply_home(&survey);
-    FOR_EACH(build, *plugins)
-        supply_folder(&survey, arena_format(arena, PLUGIN_DATA "/%s", build->manifest.name));
-    if (sandbox->config.read_only)
-        keep_writable(&survey, PLUGIN_DATA, &(struct stat){ .st_mode = 0755 });
+    if (!sandbox->config.security.hardened)
+        supply_usual(&survey, plugins);
+    else if (supply_hardened(&survey, plugins, err) < 0)
+        return -err->code;
     if (survey.files.count == 0)
         return 0;
 

@@ -6,8 +6,14 @@
 #include "plugin/store.h"
 #include "sandbox/store.h"
 
-/* Puts that layer in front of `layers`, unless nothing is missing. For a read-only root, adds the
- * tmpfs mounts that keep the folders writable. Without plugins, does nothing. */
+struct supplement {
+    struct sandbox_mounts mounts; /* tmpfs that keep the folders writable on a read-only root */
+    struct strings writable;      /* under --hardened, the folders themselves stay so */
+    uint32_t uid, gid;            /* of the sandbox's user */
+};
+
+/* Puts that layer in front of `layers`, unless nothing is missing. Without plugins or --hardened,
+ * does nothing. */
 int supplement_apply(const struct sandbox *sandbox, const struct plugin_set *plugins,
-                     struct arena *arena, struct strings *layers, struct sandbox_mounts *mounts,
+                     struct arena *arena, struct strings *layers, struct supplement *out,
                      struct error *err);

@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "image/image.h"
 #include "image/staging.h"
+#include "sandbox/disk.h"
 #include "sandbox/overlay.h"
 
 #include <stdio.h>
@@ -73,7 +74,8 @@ bool switchover_is_pending(const struct sandbox *sandbox) {
 
 /* Can be cut off anywhere, and done again. */
 static int move_into_place(const struct sandbox *sandbox, struct error *err) {
-    static const char *const parts[] = { SANDBOX_UPPER, SANDBOX_WORK, SANDBOX_IMAGE_LINK };
+    static const char *const parts[] = { SANDBOX_UPPER, SANDBOX_WORK, SANDBOX_DISK,
+                                         SANDBOX_IMAGE_LINK };
     int dir = sandbox->dir;
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         AUTO_FREE char *fresh = xformat(SANDBOX_NEXT "/%s", parts[i]);
@@ -93,7 +95,7 @@ static int move_into_place(const struct sandbox *sandbox, struct error *err) {
 static int remove_in_place(const struct sandbox *sandbox, struct error *err) {
     AUTO_FD int draft = store_open_folder(sandbox->dir, SANDBOX_NEXT, err);
     if (draft < 0 || tree_remove(draft, SANDBOX_UPPER, err) < 0 ||
-        tree_remove(draft, SANDBOX_WORK, err) < 0 ||
+        tree_remove(draft, SANDBOX_WORK, err) < 0 || tree_remove(draft, SANDBOX_DISK, err) < 0 ||
         tree_remove(draft, SANDBOX_IMAGE_LINK, err) < 0)
         return -err->code;
     return tree_remove(sandbox->dir, SANDBOX_NEXT, err);

@@ -192,6 +192,47 @@ static void allow_capabilities(uint64_t capabilities, struct arena *arena,
     }
 }
 
+static bool lets_through(int action) {
+    return action == SECCOMP_ACTION_ALLOW || action == SECCOMP_ACTION_LOG;
+}
+
+/* With some arguments, at least. */
+static bool may_allow(const struct oci_seccomp *profile, const char *call) {
+    bool allowed = lets_through(profile->default_action);
+    FOR_EACH(rule, profile->rules)
+        FOR_EACH(name, rule->names) {
+            if (!text_equal(*name, call))
+                continue;
+            if (lets_through(rule->action))
+                return true;
+            allowed &= rule->args.count > 0;
+        }
+    return allowed;
+}
+
+/* Without one of these, the supervisor could start and then serve nobody. */
+static int check_supervisor_calls(const struct oci_seccomp *profile, struct error *err) {
+    static const char *const calls[] = {
+        "accept4", "clone",      "close",  "epoll_create1", "epoll_ctl", "execve", "exit_group",
+        "fcntl",   "kill",       "openat", "openat2",       "pipe2",     "prctl",  "prlimit64",
+        "read",    "sendto",     "setsid", "signalfd4",     "wait4",     "write",  "rt_sigprocmask",
+#ifdef __x86_64__
+        "dup2",    "epoll_wait", "poll",
+#else
+        "dup3",       "epoll_pwait", "ppoll",
+#endif
+    };
+    AUTO_BUFFER struct buffer denied = { 0 };
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (!may_allow(profile, calls[i]))
+            buffer_format(&denied, "%s%s", denied.size ? ", " : "", calls[i]);
+    if (denied.size)
+        return error_set(err, EPERM,
+                         "--security-opt seccomp: the profile denies what the supervisor needs: %s",
+                         buffer_text(&denied));
+    return 0;
+}
+
 bool syscall_profile_is_custom(const struct sandbox_security *security) {
     return security->seccomp && *security->seccomp == '{';
 }
@@ -204,7 +245,8 @@ int syscall_profile_load(const struct sandbox_security *security, uint64_t capab
         return 0;
     *out = arena_alloc(arena, 1, sizeof **out);
     if (choice && *choice == '{')
-        return syscall_profile_parse(choice, strlen(choice), capabilities, arena, *out, err);
+        return syscall_profile_parse(choice, strlen(choice), capabilities, arena, *out, err)
+                   ?: check_supervisor_calls(*out, err);
 
     bool strict = text_equal(choice, SECCOMP_STRICT);
     AUTO_FREE char *path =

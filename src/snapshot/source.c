@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "linux/root_path.h"
+#include "sandbox/disk.h"
 #include "sandbox/mounts.h"
 #include "sandbox/overlay.h"
 
@@ -94,11 +95,22 @@ static void find_mount_paths(const struct sandbox_config *config, struct source 
         paths[i].bare = looks_bare(source, upper, paths[i].text);
 }
 
+/* A sandbox that has never started has no disk yet. */
+static int find_upper(const struct sandbox *sandbox, struct source *source, struct error *err) {
+    source->upper = sandbox_path(sandbox, SANDBOX_UPPER, &source->arena);
+    if (!sandbox->config.limits.disk || faccessat(sandbox->dir, SANDBOX_DISK, F_OK, 0) < 0)
+        return 0;
+    source->disk = disk_mount(sandbox_path(sandbox, SANDBOX_DISK, &source->arena), err);
+    source->has_disk = source->disk >= 0;
+    source->upper = arena_format(&source->arena, "/proc/self/fd/%d/" SANDBOX_UPPER, source->disk);
+    return MIN(source->disk, 0);
+}
+
 int source_open(struct sandbox *sandbox, int root, struct source *source, struct error *err) {
     *source = (struct source){ 0 };
     struct arena *arena = &source->arena;
-    source->upper = sandbox_path(sandbox, SANDBOX_UPPER, arena);
-    if (sandbox_find_layers(sandbox, &source->lower, err) < 0)
+    if (find_upper(sandbox, source, err) < 0 ||
+        sandbox_find_layers(sandbox, &source->lower, err) < 0)
         return -err->code;
     *LIST_ADD(arena, source->lower) = arena_format(arena, "%s/" SCAFFOLD, sandbox->home->path);
     find_mount_paths(&sandbox->config, source);
@@ -106,6 +118,8 @@ int source_open(struct sandbox *sandbox, int root, struct source *source, struct
 }
 
 void source_close(struct source *source) {
+    if (source->has_disk)
+        drop_fd(&source->disk);
     if (source->has_workspace)
         drop_fd(&source->workspace.fd);
     arena_free(&source->arena);

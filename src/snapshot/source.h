@@ -7,6 +7,8 @@
 struct source {
     const char *upper;
     struct strings lower; /* the image's layers and the scaffold, the topmost first */
+    bool has_disk;
+    int disk; /* the mount that holds `upper` */
     bool has_workspace;
     struct live_workspace workspace;
     LIST_OF(struct mount_path) mount_paths;
