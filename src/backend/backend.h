@@ -27,6 +27,7 @@ struct place {
     const char *workspace; /* the request's, unless the backend changes it */
     bool owns_workspace;   /* it is new and no volume, so its owner may be changed */
     bool lacks_plugin;     /* why the start failed, if that is known */
+    bool must_live;        /* through the snapshot under way, which is not its last act */
     void *state;           /* the backend's own */
     struct arena arena;    /* the caller frees it, after the stop */
 };
@@ -43,6 +44,9 @@ struct backend {
     int (*snapshot)(struct place *place, const char *image, struct error *err);
     /* Closes the stream and, unless it was attached to, returns once the place is gone. */
     int (*stop)(struct place *place, struct error *err);
+    /* May be NULL. Puts the place back on `image`. `replaced` says that it has a new stream, and
+     * its processes are gone, which a failure can also cause. */
+    int (*rollback)(struct place *place, const char *image, bool *replaced, struct error *err);
 };
 
 /* NULL if there is none; the error lists those that there are. */

@@ -3,8 +3,11 @@
 #include "backend/keeper.h"
 #include "base/scope.h"
 #include "sandbox/mounts.h"
+#include "sandbox/rollback.h"
 #include "sandbox/sandbox.h"
 #include "snapshot/snapshot.h"
+
+#include <poll.h>
 
 struct native {
     const struct home *home;
@@ -71,7 +74,8 @@ static int snapshot(struct place *place, const char *image, struct error *err) {
     const struct snapshot_request request = { .sandbox = place->name, .image = image };
     struct digest id;
     int result = snapshot_take(native->home, &request, &id, err);
-    if (result != -ENOTSUP || !native->keeper.pid || has_workspace_in_memory(place))
+    if (result != -ENOTSUP || place->must_live || !native->keeper.pid ||
+        has_workspace_in_memory(place))
         return result;
     /* It has no cgroup to freeze, and is about to end anyway. */
     return keeper_halt(&native->keeper, err) ?: snapshot_take(native->home, &request, &id, err);
@@ -85,4 +89,21 @@ static int stop(struct place *place, struct error *err) {
     return 0;
 }
 
-const struct backend native_backend = { "native", check, start, snapshot, stop };
+static int rollback(struct place *place, const char *image, bool *replaced, struct error *err) {
+    const struct native *native = place->state;
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    int result = sandbox_open(native->home, place->name, &sandbox, err);
+    if (result >= 0)
+        result = sandbox_rollback(&sandbox, image, err);
+    if (result < 0 && poll(&(struct pollfd){ .fd = place->input }, 1, 0) <= 0)
+        return result;
+    int connection = sandbox_connect(native->home, place->name, err);
+    if (connection < 0)
+        return connection;
+    drop_fd(&place->input);
+    place->input = place->output = connection;
+    *replaced = true;
+    return result;
+}
+
+const struct backend native_backend = { "native", check, start, snapshot, stop, rollback };

@@ -1,5 +1,6 @@
 #include "client/files.h"
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
 #include "client/transfer.h"
@@ -83,6 +84,22 @@ int files_read(struct files *files, const char *path, struct line_range lines, u
 int files_read_to_fd(struct files *files, const char *path, struct line_range lines, uint64_t limit,
                      int fd, struct read_summary *summary, struct error *err) {
     return read_into(files, path, lines, limit, (struct destination){ NULL, fd }, summary, err);
+}
+
+int files_read_each(struct files *files, const char *path, struct line_range lines,
+                    file_piece_taker *take, void *context, struct error *err) {
+    struct transfer transfer;
+    struct json_writer writer = begin(files, &transfer, "read", path);
+    put_lines(&writer, lines);
+    const char *data = NULL;
+    ssize_t status = transfer_start(&transfer, &writer, err);
+    while (status == 0 && (status = transfer_read(&transfer, &data, err)) > 0) {
+        int64_t arrived = clock_now_ms();
+        status = take(data, (size_t)status, context, err);
+        if (transfer.deadline != NO_DEADLINE) /* that time was not the supervisor's */
+            transfer.deadline += clock_now_ms() - arrived;
+    }
+    return finish(files, &transfer, (int)status);
 }
 
 static int begin_write(struct files *files, struct transfer *transfer, const char *path,

@@ -26,6 +26,10 @@ int files_read(struct files *files, const char *path, struct line_range lines, u
                struct buffer *out, struct read_summary *summary, struct error *err);
 int files_read_to_fd(struct files *files, const char *path, struct line_range lines, uint64_t limit,
                      int fd, struct read_summary *summary, struct error *err);
+/* Gives the contents to `take` as they arrive, until it fails. */
+typedef int file_piece_taker(const char *data, size_t size, void *context, struct error *err);
+int files_read_each(struct files *files, const char *path, struct line_range lines,
+                    file_piece_taker *take, void *context, struct error *err);
 
 /* Both replace `lines`, or with ALL_LINES the file, which is made if it is missing. */
 int files_write(struct files *files, const char *path, struct line_range lines, const void *data,

@@ -43,6 +43,10 @@ enum line_status action_lines_next(struct action_lines *lines, const char **line
     }
 }
 
+bool action_lines_has_more(const struct action_lines *lines) {
+    return lines->text.size > lines->lent || is_spooling(lines);
+}
+
 int action_lines_source(const struct action_lines *lines) {
     return is_spooling(lines) ? lines->spool : lines->input;
 }

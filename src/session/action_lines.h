@@ -25,6 +25,8 @@ enum line_status { LINE_READY, LINE_TOO_LONG, LINE_NEEDS_INPUT, LINE_NO_MORE };
 /* Passes over blank lines. The line has no newline, and lasts until the next call of any of these.
  */
 enum line_status action_lines_next(struct action_lines *lines, const char **line, size_t *size);
+/* Whether anything after that line has been read already. */
+bool action_lines_has_more(const struct action_lines *lines);
 
 /* After LINE_NEEDS_INPUT: what to wait for, and the read to make once that is ready. */
 int action_lines_source(const struct action_lines *lines);

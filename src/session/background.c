@@ -145,6 +145,18 @@ int64_t backgrounds_deliver(struct backgrounds *all, const struct tools_front *f
     return next;
 }
 
+void backgrounds_lose(struct backgrounds *all, const struct tools_front *front, const char *why) {
+    for (; all->first; forget(all, &all->first)) {
+        struct background *command = all->first;
+        if (command->ended && command->due == NO_DEADLINE)
+            continue;
+        if (!command->ended)
+            command->lost = xstrdup(why);
+        command->ended = true;
+        deliver(command, front);
+    }
+}
+
 void backgrounds_close(struct backgrounds *all, struct client *client) {
     int64_t deadline = clock_now_ms() + CLOSE_PATIENCE_MS;
     struct error err = { 0 };

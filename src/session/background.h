@@ -35,6 +35,8 @@ struct background *backgrounds_find(const struct backgrounds *all, uint32_t job)
 int backgrounds_take(struct backgrounds *all, const struct packet *packet, struct error *err);
 /* Hands over what is due, or with `at_once` all. Returns when more will be due, or NO_DEADLINE. */
 int64_t backgrounds_deliver(struct backgrounds *all, const struct tools_front *front, bool at_once);
+/* Their connection has gone: hands over the end of each, and forgets them. */
+void backgrounds_lose(struct backgrounds *all, const struct tools_front *front, const char *why);
 /* Kills those that still run. */
 void backgrounds_close(struct backgrounds *all, struct client *client);
 

@@ -35,6 +35,7 @@ int action_parse(const char *line, size_t size, struct arena *arena, struct acti
     static const struct json_field fields[] = {
         { "action", json_string, offsetof(struct action, name), .required = true },
         { "source", json_string, .offset = offsetof(struct action, source) },
+        { "interruptible", json_bool, .offset = offsetof(struct action, interruptible) },
         { 0 },
     };
     *out = (struct action){ 0 };
@@ -74,6 +75,16 @@ static void finish(struct event_log *log, struct json_writer *writer, struct buf
     event_log_append(log, line->data, line->size);
 }
 
+/* Bytes in base64 would only fill the log. */
+static void put_args(struct json_writer *writer, const struct json *args) {
+    bool binary = text_equal(json_get_string(args, "encoding"), "base64");
+    json_begin_object(writer, "args");
+    JSON_FOR_EACH(arg, args)
+        if (!binary || !text_equal(arg->key, "content"))
+            json_put_tree(writer, arg->key, arg);
+    json_end_object(writer);
+}
+
 const struct json *event_record_action(struct event_log *log, const struct action *action,
                                        struct arena *arena) {
     AUTO_BUFFER struct buffer line = { 0 };
@@ -83,7 +94,9 @@ const struct json *event_record_action(struct event_log *log, const struct actio
     json_put_string(&writer, "source", action->source ?: "agent");
     json_put_string(&writer, "timestamp", clock_format(clock_wall_ns()).text);
     json_put_string(&writer, "action", action->name);
-    if (action->args)
+    if (action->args && text_equal(action->name, "write"))
+        put_args(&writer, action->args);
+    else if (action->args)
         json_put_tree(&writer, "args", action->args);
     finish(log, &writer, &line);
     if (action->id)
@@ -108,4 +121,16 @@ void event_record_observation(struct event_log *log, const struct observation *o
     json_put_tree(&writer, "extras", &observation->extras);
     finish(log, &writer, &line);
     buffer_append(out, line.data, line.size);
+}
+
+void event_format_piece(const struct observation *piece, struct buffer *out) {
+    struct json_writer writer = json_writer_open(out, JSON_COMPACT);
+    json_begin_object(&writer, NULL);
+    json_put_bool(&writer, "partial", true);
+    json_put_string(&writer, "observation", piece->kind);
+    json_put_text(&writer, "content", piece->content.data, piece->content.size);
+    json_put_tree(&writer, "extras", &piece->extras);
+    json_end_object(&writer);
+    json_writer_close(&writer);
+    buffer_append_text(out, "\n");
 }

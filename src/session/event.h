@@ -11,6 +11,7 @@ struct action {
     const struct json *id; /* the caller's, a number or a string; or NULL */
     const char *name, *source;
     const struct json *args; /* an object, or NULL */
+    bool interruptible;      /* any further input cancels it */
 };
 
 /* The action lives in `arena`. After a failure, `out` has as much as could be read. */
@@ -23,3 +24,5 @@ const struct json *event_record_action(struct event_log *log, const struct actio
 /* Logs the observation, and appends its line to `out`. `cause` is NULL if it answers nothing. */
 void event_record_observation(struct event_log *log, const struct observation *observation,
                               const struct json *cause, struct buffer *out);
+/* Appends a piece's line to `out`. It is no event: it has no id, and is not logged. */
+void event_format_piece(const struct observation *piece, struct buffer *out);

@@ -23,6 +23,7 @@ struct server {
     struct action_lines lines;
     mode_t output_type;
     bool wants_line;
+    bool interruptible;   /* the action under way */
     struct error failure; /* of the two descriptors */
 };
 
@@ -61,7 +62,7 @@ static void send_unsent(struct server *server) {
 static void prepare(void *context, struct pollfd fds[FRONT_POLL_COUNT]) {
     struct server *server = context;
     fds[INPUT].events = POLLIN;
-    if (server->wants_line)
+    if (server->wants_line || server->interruptible)
         fds[INPUT].fd = action_lines_source(&server->lines);
     else if (!has_room(server))
         fds[INPUT].fd = action_lines_ahead_source(&server->lines);
@@ -71,6 +72,8 @@ static void prepare(void *context, struct pollfd fds[FRONT_POLL_COUNT]) {
 
 static int attend(void *context, const struct pollfd fds[FRONT_POLL_COUNT], struct error *err) {
     struct server *server = context;
+    if (server->interruptible && fds[INPUT].revents)
+        return error_set(err, ECANCELED, "it was interrupted");
     bool closed = fds[OUTPUT].revents & (POLLERR | POLLHUP | POLLNVAL);
     bool parting = closed && server->wants_line && server->stream->unsent.size == 0 &&
                    fd_wait(fds[INPUT].fd, POLLIN, clock_now_ms() + PARTING_MS) > 0;
@@ -89,6 +92,12 @@ static int attend(void *context, const struct pollfd fds[FRONT_POLL_COUNT], stru
 static void on_background(void *context, const struct observation *observation) {
     struct server *server = context;
     event_record_observation(server->stream->log, observation, NULL, &server->stream->unsent);
+    send_unsent(server);
+}
+
+static void on_piece(void *context, const struct observation *piece) {
+    struct server *server = context;
+    event_format_piece(piece, &server->stream->unsent);
     send_unsent(server);
 }
 
@@ -148,7 +157,11 @@ static int answer(struct server *server, const char *line, size_t size, struct e
     const struct json *cause = event_record_action(log, &action, &arena);
     if (log->why.code)
         observation_fail(&out, "failed", "the action was not run: %s", log->why.text);
+    if (!out.kind && action.interruptible && action_lines_has_more(&server->lines))
+        observation_fail(&out, "cancelled", "%.100s: it was interrupted", action.name);
+    server->interruptible = action.interruptible;
     int status = out.kind ? 0 : tools_perform(server->tools, action.name, action.args, &out, err);
+    server->interruptible = false;
     event_record_observation(log, &out, cause, &server->stream->unsent);
     send_unsent(server);
     return status;
@@ -192,6 +205,7 @@ int events_serve(struct tools *tools, struct event_stream *stream, struct error 
                              .output_type = output.st_mode & S_IFMT };
     struct tools_front front = { &server, prepare, attend, on_background, has_room };
     tools_set_front(tools, &front);
+    tools_set_pieces(tools, on_piece);
     say_ready(&server);
     int status = answer_all(&server, err);
     tools_flush(tools);

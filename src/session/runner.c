@@ -164,6 +164,8 @@ static void execute(struct runner *runner, session_front *front, void *context) 
     const struct session_spec *spec = session->spec;
     start_clock(session);
     const struct tools_options options = { .client = &runner->client,
+                                           .backend = spec->backend,
+                                           .place = &runner->place,
                                            .capabilities = spec->capabilities,
                                            .workspace = runner->place.workspace,
                                            .shell = spec->attach ? "session" : NULL,

@@ -17,14 +17,15 @@ struct session_spec session_spec_defaults(void) {
     return (struct session_spec){ .app_name = "default",
                                   .user_id = "default",
                                   .backend_name = BACKEND_DEFAULT,
-                                  .capabilities = CAPABILITIES_ALL,
+                                  .capabilities = CAPABILITIES_DEFAULT,
                                   .command_timeout_ms = COMMAND_TIMEOUT_DEFAULT_MS };
 }
 
 int session_capability_add(const char *name, unsigned *capabilities, struct error *err) {
     const struct name *row = name_find(capability_names, name);
     if (!row)
-        return error_set(err, EINVAL, "unknown capability '%s'; use shell or filesystem", name);
+        return error_set(err, EINVAL, "unknown capability '%s'; use shell, filesystem or snapshots",
+                         name);
     *capabilities |= (unsigned)row->value;
     return 0;
 }

@@ -18,7 +18,7 @@ enum { BACKGROUND_COMMAND_MAX = (128 << 10) - 1 };
 
 struct run {
     const char *command;
-    bool background;
+    bool background, stream;
     uint64_t timeout_ms;
 };
 
@@ -44,7 +44,8 @@ static int take_output(struct call *call, struct flow *flow, const struct packet
         return error_set(err, E2BIG, "the shell's exported variables are over the limit of 4 MiB");
     else if (packet->stream == STREAM_STDOUT)
         buffer_append(whole, packet->data, packet->size);
-    return 0;
+    return call->streams && packet->size ? call_give_text(call, packet->data, packet->size, err)
+                                         : 0;
 }
 
 static int run_script(struct call *call, const char *script, uint64_t timeout_ms,
@@ -63,9 +64,12 @@ static int run_script(struct call *call, const char *script, uint64_t timeout_ms
         return status;
     while (status == 0) {
         status = client_await_channel(tools->options.client, &flow, deadline, &packet, err);
+        int64_t arrived = clock_now_ms();
         if (status == 0)
             status = packet.kind == PACKET_DATA ? take_output(call, &flow, &packet, whole, err)
                                                 : client_check_answer(&packet, &exit_code, err);
+        if (call->streams && deadline != NO_DEADLINE) /* a slow reader is not a silent supervisor */
+            deadline += clock_now_ms() - arrived;
     }
     if (status < 0 && status != -EREMOTEIO)
         client_abandon(&flow, SIGKILL);
@@ -84,7 +88,9 @@ static void note_restart(struct observation *out, const struct job_result *resul
 static int run_in_foreground(struct call *call, const struct run *run, struct error *err) {
     struct job_result result = { 0 };
     uint64_t timeout_ms = run->timeout_ms ?: call->tools->options.command_timeout_ms;
-    if (run_script(call, run->command, timeout_ms, NULL, &result, err) < 0)
+    call->streams = run->stream;
+    if (run_script(call, run->command, timeout_ms, NULL, &result, err) < 0 ||
+        (run->stream && call_give_text(call, "", 0, err) < 0))
         return -err->code;
     clip_give(&call->output, call->out);
     describe_command(call->out, run->command, FOREGROUND, &result);
@@ -182,11 +188,12 @@ int tool_run(struct call *call, struct error *err) {
     static const struct json_field fields[] = {
         { "command", json_string, offsetof(struct run, command), .required = true },
         { "background", json_bool, .offset = offsetof(struct run, background) },
+        { "stream", json_bool, .offset = offsetof(struct run, stream) },
         { "timeout", json_timeout, .offset = offsetof(struct run, timeout_ms) },
         { 0 },
     };
     struct run run = { 0 };
-    if (call_decode(call, fields, &run, err) < 0)
+    if (call_decode(call, fields, &run, err) < 0 || call_check_stream(call, run.stream, err) < 0)
         return -err->code;
     return (run.background ? run_in_background : run_in_foreground)(call, &run, err);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/scope.h"
 #include "base/text.h"
 #include "client/jobs.h"
 
@@ -11,6 +12,7 @@
 const struct name capability_names[] = {
     { "shell", CAPABILITY_SHELL },
     { "filesystem", CAPABILITY_FILESYSTEM },
+    { "snapshots", CAPABILITY_SNAPSHOTS },
     { 0 },
 };
 
@@ -27,7 +29,7 @@ static const struct builtin {
     tool_handler *handle;
     unsigned capability;
     bool read_only;
-    const char *description, *schema;
+    const char *description, *schema; /* NULL for one that is not listed */
 } builtins[] = {
     { "run", tool_run, CAPABILITY_SHELL, false,
       "Run a command in a persistent bash, whose folder, variables and functions last between "
@@ -56,6 +58,8 @@ static const struct builtin {
     { "recall", tool_recall, 0, true,
       "Search this session's earlier actions and observations. Returns the best matches first.",
       SCHEMA("\"query\"", ARG("query", "string", "Words to look for")) },
+    { "snapshot", tool_snapshot, CAPABILITY_SNAPSHOTS, false, NULL, NULL },
+    { "rollback", tool_rollback, CAPABILITY_SNAPSHOTS, false, NULL, NULL },
 };
 // clang-format on
 
@@ -74,9 +78,11 @@ static const struct name refusals[] = {
     { "too_many", EAGAIN },
     { 0 },
 };
-static const struct name remote_causes[] = {
-    { "not_found", ENOENT }, { "outside_workspace", EXDEV }, { "timeout", ETIMEDOUT }, { 0 }
-};
+static const struct name remote_causes[] = { { "not_found", ENOENT },
+                                             { "not_supported", ENOTSUP },
+                                             { "outside_workspace", EXDEV },
+                                             { "timeout", ETIMEDOUT },
+                                             { 0 } };
 static const struct name endings[] = { { "stopped", EINTR }, { "session_timeout", ETIME }, { 0 } };
 
 static const struct builtin *find_builtin(const char *name) {
@@ -109,7 +115,7 @@ static const struct json *parse_schema(struct tools *tools, const char *text) {
 
 static void bind_builtins(struct tools *tools) {
     for (const struct builtin *row = builtins; row < builtins + COUNT_OF(builtins); row++)
-        if (!(row->capability & ~tools->options.capabilities) &&
+        if (row->schema && !(row->capability & ~tools->options.capabilities) &&
             (row->handle != tool_recall || tools->options.log))
             *LIST_ADD(&tools->arena, tools->list) =
                 (struct tool){ row->name, row->description, parse_schema(tools, row->schema),
@@ -171,6 +177,7 @@ static int attend(void *context, const struct pollfd fds[WATCHER_POLL_COUNT], st
 struct tools *tools_open(const struct tools_options *options, struct error *err) {
     struct tools *tools = xcalloc(1, sizeof *tools);
     tools->options = *options;
+    tools->gathered = -1;
     tools->options.workspace = options->workspace ?: SESSION_WORKSPACE;
     tools->watcher = (struct client_watcher){ tools, take_packet, prepare_wait, attend };
     options->client->watcher = &tools->watcher;
@@ -190,6 +197,7 @@ void tools_close(struct tools *tools) {
         return;
     tools->options.client->watcher = NULL;
     backgrounds_close(&tools->backgrounds, tools->options.client);
+    drop_fd(&tools->gathered);
     arena_free(&tools->arena);
     free(tools);
 }
@@ -212,6 +220,8 @@ static int dispatch(struct call *call, struct error *err) {
         return error_set(err, EINVAL, "args: expected an object");
     if (find_bound(call->tools, call->action))
         return (builtin ? builtin->handle : tool_of_plugin)(call, err);
+    if (builtin && !builtin->schema && (builtin->capability & call->tools->options.capabilities))
+        return builtin->handle(call, err);
     if (is_not_runnable(call->action))
         observation_begin(call->out, "null");
     else if (builtin && builtin->capability)
@@ -251,6 +261,7 @@ int tools_perform(struct tools *tools, const char *action, const struct json *ar
     if (failure.code || check_deadline(tools, &failure) < 0 || dispatch(&call, &failure) < 0)
         report_failure(&call, &failure);
     clip_free(&call.output);
+    buffer_free(&call.unfinished);
     if (tools->ended.code)
         *err = tools->ended;
     return -tools->ended.code;

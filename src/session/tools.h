@@ -8,14 +8,19 @@
 
 #define SESSION_WORKSPACE "/workspace"
 
-enum { CAPABILITY_SHELL = 1, CAPABILITY_FILESYSTEM = 2, CAPABILITIES_ALL = 3 };
+enum { CAPABILITY_SHELL = 1, CAPABILITY_FILESYSTEM = 2, CAPABILITY_SNAPSHOTS = 4 };
+enum { CAPABILITIES_DEFAULT = CAPABILITY_SHELL | CAPABILITY_FILESYSTEM };
 extern const struct name capability_names[];
 
+struct backend;
 struct event_log;
+struct place;
 struct tools;
 
 struct tools_options {
     struct client *client; /* borrowed; the plugins have been started */
+    const struct backend *backend;
+    struct place *place;
     unsigned capabilities;
     const char *workspace;       /* NULL is SESSION_WORKSPACE. It must exist */
     const char *shell;           /* the persistent shell's name; NULL is "default" */
@@ -61,6 +66,9 @@ struct tools_front {
     bool (*has_room)(void *context);
 };
 void tools_set_front(struct tools *tools, const struct tools_front *front);
+/* Lets actions take `stream`. The front end must have `has_room`: the action waits for it. */
+typedef void piece_taker(void *context, const struct observation *piece);
+void tools_set_pieces(struct tools *tools, piece_taker *take);
 
 /* Always fills `out`, with an "error" if the action is unknown, malformed, cancelled or failed.
  * `args` may be NULL. Returns a failure only if the session cannot go on: EINTR for `stop_fd`,

@@ -1,0 +1,22 @@
+"""Runs code that nobody has vetted in any container image, through the sandbar program.
+
+    with Sandbox("debian", plugins=["jupyter"]) as s:
+        print(s.run("uname -a").output)
+"""
+
+from ._blocking import Job, Sandbox, Stream
+from ._output import AsyncJob, AsyncStream
+from ._sandbox import AsyncSandbox
+from .errors import (ActionError, CommandFailed, FrameError, NotFound, NotSupported,
+                     OutsideWorkspace, ProgramNotFound, SandbarError, SandboxClosed, SessionError,
+                     StartError, Timeout)
+from .frames import Frame, decode_frames, decode_output
+from .results import Cell, Entry, Observation, Page, Result
+
+__version__ = "0.1.0"
+__all__ = [
+    "ActionError", "AsyncJob", "AsyncSandbox", "AsyncStream", "Cell", "CommandFailed", "Entry",
+    "Frame", "FrameError", "Job", "NotFound", "NotSupported", "Observation", "OutsideWorkspace",
+    "Page", "ProgramNotFound", "Result", "SandbarError", "Sandbox", "SandboxClosed",
+    "SessionError", "StartError", "Stream", "Timeout", "decode_frames", "decode_output",
+]

@@ -1,0 +1,137 @@
+"""The same operations for threads. Their Monitor blocks, so each coroutine ends in one step."""
+
+from __future__ import annotations
+
+import functools
+from typing import TYPE_CHECKING, Any, Callable, Coroutine, Iterator, TypeVar, cast
+
+from ._options import Configured, Plan
+from ._output import AsyncJob, AsyncStream
+from ._sandbox import AsyncSandbox
+from .results import Result
+
+T = TypeVar("T")
+if TYPE_CHECKING:
+    from typing_extensions import Concatenate, ParamSpec
+
+    P = ParamSpec("P")
+
+
+def _finish(coroutine: Coroutine[Any, Any, T]) -> T:
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        return cast(T, stop.value)
+    raise AssertionError("a blocking operation suspended")
+
+
+def _blocking(method: Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]
+              ) -> Callable[Concatenate[Any, P], T]:
+    @functools.wraps(method)
+    def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return _finish(method(self._inner, *args, **kwargs))
+    return call
+
+
+class Stream:
+    """A command that starts when it is iterated. Leaving the loop early kills it."""
+
+    def __init__(self, inner: AsyncStream) -> None:
+        self._inner = inner
+
+    @property
+    def result(self) -> Result:
+        return self._inner.result
+
+    def close(self) -> None:
+        """Kills the command if it still runs."""
+        self._inner.close()
+
+    def __iter__(self) -> Iterator[str]:
+        try:
+            while (text := _finish(self._inner._next())) is not None:
+                yield text
+        finally:
+            self.close()
+
+
+class Job:
+    """A background command. Iterating gives its output from the start, until it ends."""
+
+    def __init__(self, inner: AsyncJob) -> None:
+        self._inner = inner
+        self.id = inner.id
+
+    @property
+    def output(self) -> str:
+        """What it has printed so far."""
+        return self._inner.output
+
+    @property
+    def running(self) -> bool:
+        return self._inner.running
+
+    wait = _blocking(AsyncJob.wait)
+    wait_for = _blocking(AsyncJob.wait_for)
+    kill = _blocking(AsyncJob.kill)
+
+    def __iter__(self) -> Iterator[str]:
+        position, text = _finish(self._inner._next(0))
+        while text:
+            yield text
+            position, text = _finish(self._inner._next(position))
+
+
+class Sandbox(Configured):
+    """A sandbox: `with Sandbox("debian") as s: s.run("ls")`. Threads may share it."""
+
+    def _adopt(self, plan: Plan) -> None:
+        self._inner = AsyncSandbox._of(plan, blocking=True)
+
+    def __enter__(self) -> Sandbox:
+        self.open()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """The session's `session_id`, `tools`, `guarantees` and the rest of its first line."""
+        return self._inner.info
+
+    @property
+    def name(self) -> str:
+        """As `attach=` and the sandbar command take it."""
+        return self._inner.name
+
+    open = _blocking(AsyncSandbox.open)
+    close = _blocking(AsyncSandbox.close)
+    call = _blocking(AsyncSandbox.call)
+    run = _blocking(AsyncSandbox.run)
+    read = _blocking(AsyncSandbox.read)
+    read_bytes = _blocking(AsyncSandbox.read_bytes)
+    write = _blocking(AsyncSandbox.write)
+    download = _blocking(AsyncSandbox.download)
+    upload = _blocking(AsyncSandbox.upload)
+    list_dir = _blocking(AsyncSandbox.list_dir)
+    apply_patch = _blocking(AsyncSandbox.apply_patch)
+    run_cell = _blocking(AsyncSandbox.run_cell)
+    browse = _blocking(AsyncSandbox.browse)
+    browse_interactive = _blocking(AsyncSandbox.browse_interactive)
+    snapshot = _blocking(AsyncSandbox.snapshot)
+    rollback = _blocking(AsyncSandbox.rollback)
+
+    def stream(self, command: str, *, timeout: float | None = None) -> Stream:
+        """As run(), to iterate over."""
+        return Stream(self._inner.stream(command, timeout=timeout))
+
+    def start(self, command: str, *, timeout: float | None = None) -> Job:
+        """Starts a command in the background, with the shell's folder and exported variables."""
+        return Job(_finish(self._inner.start(command, timeout=timeout)))
+
+    def fork(self) -> Sandbox:
+        """Starts a twin with the same options and a copy of the files. Close it as any other."""
+        twin = Sandbox.__new__(Sandbox)
+        twin._inner = _finish(self._inner.fork())
+        return twin

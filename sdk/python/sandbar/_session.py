@@ -1,0 +1,278 @@
+"""A `sandbar session` process, with a thread for each direction of its stream.
+
+One action is under way at a time, and it is `interruptible`: a blank line cancels it, and so does
+the end of the input, however this process ends. Callers never touch the pipes, so one that is
+interrupted cannot leave half a line.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import subprocess
+import tempfile
+import threading
+import weakref
+from collections import deque
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from typing import IO, Any, Iterable
+
+from ._monitor import Monitor
+from ._options import Plan
+from .errors import ProgramNotFound, SandboxClosed, StartError, error_of
+from .results import Observation
+
+UNREAD_MAX = 4 << 20  # of pieces; then the sandbox waits for their reader
+JOB_OUTPUT_MAX = 16 << 20
+
+
+@dataclass(eq=False)
+class JobState:
+    chunks: deque[str] = field(default_factory=deque)
+    size: int = 0
+    dropped: int = 0  # chunks
+    truncated: bool = False
+    end: Observation | None = None
+
+    def add(self, event: Observation) -> None:
+        if event.content:
+            self.chunks.append(event.content)
+            self.size += len(event.content)
+        while self.size > JOB_OUTPUT_MAX:
+            self.size -= len(self.chunks.popleft())
+            self.dropped += 1
+        self.truncated |= bool(self.dropped or event.extras.get("truncated"))
+        if not event.extras.get("running"):
+            self.end = event
+
+
+@dataclass(eq=False)
+class Request:
+    """An action, sent once for each of `steps` until one fails. The last answer is the outcome."""
+
+    action: str
+    steps: Iterable[dict[str, Any]]
+    pieces: deque[Observation] = field(default_factory=deque)
+    unread: int = 0
+    answer: Observation | None = None
+    job: JobState | None = None
+    failure: Exception | None = None
+    cancelled: bool = False
+    done: bool = False
+
+
+_sessions: weakref.WeakSet[Session] = weakref.WeakSet()
+
+
+def _let_go_in_child() -> None:
+    """A forked child that held the pipes would keep the sandboxes alive."""
+    for session in list(_sessions):
+        session.let_go()
+
+
+os.register_at_fork(after_in_child=_let_go_in_child)
+
+
+class Session(Monitor):
+    def __init__(self, plan: Plan, blocking: bool) -> None:
+        super().__init__(blocking)
+        self.ready: Observation | None = None
+        self.error: dict[str, Any] | None = None
+        self.ended = False
+        self.closing = False
+        self._owner = os.getpid()
+        self._queue: deque[Request] = deque()
+        self._current: Request | None = None
+        self._jobs: dict[int, JobState] = {}
+        command = plan.command()
+        with ExitStack() as undo:
+            self._diagnostics = undo.enter_context(tempfile.TemporaryFile())
+            self._process = self._spawn(command, plan.manifest)
+            undo.pop_all()
+        assert self._process.stdin and self._process.stdout
+        self._input, self._output = self._process.stdin, self._process.stdout
+        _sessions.add(self)
+        for work in (self._write_all, self._read_all):
+            threading.Thread(target=work, name="sandbar", daemon=True).start()
+
+    def _spawn(self, command: list[str], manifest: bytes | None) -> subprocess.Popen[bytes]:
+        with ExitStack() as stack:
+            passed = []
+            if manifest:
+                file = stack.enter_context(tempfile.TemporaryFile())
+                file.write(manifest)
+                file.flush()
+                passed.append(file.fileno())
+                command.insert(2, f"--manifest=/dev/fd/{file.fileno()}")
+            try:
+                # Out of the terminal's reach, so that Ctrl-C ends one action and not the sandbox.
+                process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                                           stderr=self._diagnostics, bufsize=0, pass_fds=passed,
+                                           start_new_session=True)
+            except OSError as error:
+                raise ProgramNotFound(f"cannot run {command[0]}: {error.strerror}") from error
+        return process
+
+    def let_go(self) -> None:
+        self._input.close()
+        self._output.close()
+        self.changed = threading.Condition()
+        self._wakers.clear()
+        self.closing = self.ended = True
+        self.error = None
+
+    def closed(self) -> SandboxClosed:
+        if self._owner != os.getpid():
+            return SandboxClosed("the sandbox belongs to the parent process; use attach=")
+        return SandboxClosed((self.error or {}).get("message", "the sandbox is closed"), self.error)
+
+    async def started(self) -> None:
+        await self.until(lambda: self.ready or self.ended)
+        if not self.ready and self.error:
+            raise StartError(self.error["message"], self.error)
+        if self.closing or self.ended:
+            raise self.closed()
+
+    def hang_up(self) -> None:
+        with self.changed:
+            if not (self.ready or self.closing or self.ended):
+                self._process.terminate()  # it reads no input yet
+            self.closing = True
+            self.notify()
+
+    async def finish(self) -> None:
+        self.hang_up()
+        await self.until(lambda: self.ended)
+
+    def submit(self, request: Request) -> Request:
+        with self.changed:
+            self._queue.append(request)
+            self.notify()
+        return request
+
+    def cancel(self, request: Request) -> None:
+        with self.changed:
+            request.cancelled = True
+            request.pieces.clear()
+            request.unread = 0
+            self._kill_if_unwanted(request)
+            self.notify()
+
+    def _kill_if_unwanted(self, request: Request) -> None:
+        if request.cancelled and request.job and request.answer:
+            request.job = None
+            self.submit(Request("kill", [{"command_id": request.answer.extras["command_id"]}]))
+
+    async def next_piece(self, request: Request) -> Observation | None:
+        await self.until(lambda: request.pieces or request.done or request.cancelled or self.ended)
+        with self.changed:
+            if not request.pieces:
+                return None
+            piece = request.pieces.popleft()
+            request.unread -= len(piece.content)
+            self.changed.notify_all()
+            return piece
+
+    async def outcome(self, request: Request) -> Observation:
+        await self.until(lambda: request.done or self.ended)
+        if request.failure:
+            raise request.failure
+        if not request.done or not request.answer:
+            await self.until(lambda: self.ended)
+            raise self.closed()
+        if request.answer.kind == "error":
+            raise error_of(request.answer)
+        return request.answer
+
+    def _send(self, data: bytes) -> None:
+        rest = memoryview(data)
+        with suppress(BrokenPipeError):  # the reader learns why
+            while rest:
+                rest = rest[self._input.write(rest):]
+
+    def _exchange(self, request: Request, args: dict[str, Any]) -> bool:
+        action = {"action": request.action, "args": args, "interruptible": True}
+        line = json.dumps(action, allow_nan=False).encode() + b"\n"
+        with self.changed:
+            request.answer = None
+            if request.cancelled or self.closing:
+                return False
+            self._current = request
+        self._send(line)
+        with self.changed:
+            self.changed.wait_for(lambda: request.answer or request.cancelled or self.closing)
+            interrupts = not request.answer
+        if interrupts:
+            self._send(b"\n")
+        with self.changed:
+            self.changed.wait_for(lambda: request.answer or self.closing)
+            return request.answer is not None and request.answer.kind != "error"
+
+    def _write_all(self) -> None:
+        with self._input:
+            while True:
+                with self.changed:
+                    self.changed.wait_for(lambda: self._queue or self.closing)
+                    if self.closing:
+                        return
+                    request = self._queue.popleft()
+                try:
+                    all(self._exchange(request, args) for args in request.steps)
+                except Exception as failure:  # of the caller's file or arguments
+                    request.failure = failure
+                with self.changed:
+                    request.done = True
+                    self.notify()
+
+    def _take(self, event: dict[str, Any]) -> None:
+        seen = Observation(event["observation"], event.get("content", ""), event.get("extras", {}))
+        request, job_id = self._current, seen.extras.get("command_id")
+        if request and "cause" in event:
+            request.answer, self._current = seen, None
+            if request.action == "run" and seen.kind == "run" and seen.extras.get("running"):
+                request.job = self._jobs[seen.extras["command_id"]] = JobState()
+                self._kill_if_unwanted(request)
+        elif request and event.get("partial"):
+            if not request.cancelled:
+                request.pieces.append(seen)
+                request.unread += len(seen.content)
+        elif seen.kind == "ready":
+            self.ready = seen
+        elif seen.kind == "result":
+            self.error = seen.extras.get("error")
+        elif job_id in self._jobs:
+            self._jobs[job_id].add(seen)
+            if self._jobs[job_id].end:
+                del self._jobs[job_id]
+
+    def _has_room(self) -> bool:
+        """A caller that waits for anything else would wait for ever behind unread pieces."""
+        full = self._current and self._current.unread > UNREAD_MAX
+        return not full or self.waiting > 0 or self.closing
+
+    def _read_events(self, lines: IO[bytes]) -> None:
+        for line in lines:
+            event = json.loads(line)
+            with self.changed:
+                self._take(event)
+                self.notify()
+                self.changed.wait_for(self._has_room)
+
+    def _read_all(self) -> None:
+        problem = ""
+        # Only the unbuffered file owns the descriptor: a forked child can close it with no lock.
+        with self._output, open(self._output.fileno(), "rb", 1 << 16, closefd=False) as lines:
+            try:
+                self._read_events(lines)
+            except (ValueError, LookupError, TypeError) as error:
+                problem = f"its output is not an event stream ({error}) "
+        self.hang_up()
+        status = self._process.wait()
+        with self._diagnostics, self.changed:
+            if not self.error and (status or problem):
+                self._diagnostics.seek(0)
+                problem += self._diagnostics.read()[-2000:].decode(errors="replace")
+                self.error = {"message": f"sandbar ended with status {status}: {problem}".strip()}
+            self.ended = True
+            self.notify()

@@ -1,0 +1,92 @@
+"""What actions give back. All of it comes from the sandbox, so treat it as untrusted."""
+
+from __future__ import annotations
+
+import base64
+import stat
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Observation:
+    """An answer as the event stream has it."""
+
+    kind: str
+    content: str
+    extras: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Result:
+    """A command's end. `output` is stdout and stderr in the order written."""
+
+    command: str
+    output: str
+    exit_code: int
+    timed_out: bool = False
+    truncated: bool = False
+    out_of_memory: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return self.exit_code == 0
+
+    @classmethod
+    def of(cls, answer: Observation) -> Result:
+        get = answer.extras.get
+        status = get("exit_code")
+        return cls(get("command", ""), answer.content, -1 if status is None else status,
+                   bool(get("timed_out")), bool(get("truncated")), bool(get("out_of_memory")))
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A Jupyter cell's output, and its images as PNG. After an `error`, it has the traceback."""
+
+    output: str
+    images: list[bytes] = field(repr=False)
+    error: bool
+    timed_out: bool
+    truncated: bool
+    restarted: bool
+
+    @classmethod
+    def of(cls, answer: Observation) -> Cell:
+        get = answer.extras.get
+        return cls(answer.content, [base64.b64decode(image) for image in get("images", ())],
+                   bool(get("error")), bool(get("timed_out")), bool(get("truncated")),
+                   bool(get("restarted")))
+
+
+@dataclass(frozen=True)
+class Page:
+    """The browser's active tab. `content` is its text and tree; `error` says why a call failed."""
+
+    url: str
+    title: str
+    status_code: int
+    content: str
+    screenshot: bytes = field(repr=False)
+    open_pages: list[str]
+    error: str | None
+
+    @classmethod
+    def of(cls, answer: Observation) -> Page:
+        get = answer.extras.get
+        error = (get("last_browser_action_error") or answer.content) if get("error") else None
+        return cls(get("url", ""), get("title", ""), get("status_code", 0), answer.content,
+                   base64.b64decode(get("screenshot", "")), get("open_pages_urls", []), error)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A name in a folder. `mode` is st_mode, and a link is not followed."""
+
+    name: str
+    size: int
+    mode: int
+
+    @property
+    def is_dir(self) -> bool:
+        return stat.S_ISDIR(self.mode)

@@ -1,0 +1,257 @@
+"""The Python SDK, against real sandboxes."""
+
+import asyncio
+import io
+import json
+import random
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support import PREFIX, SOURCE, spawn, wait_until
+
+sys.path.insert(0, str(SOURCE / "sdk/python"))
+import sandbar as sdk  # noqa: E402
+from sandbar import AsyncSandbox, Sandbox  # noqa: E402
+
+SLEEPERS = "ps | grep -c '[s]leep 1000'"
+
+
+@pytest.fixture(autouse=True)
+def environment(sandbar, monkeypatch):
+    monkeypatch.setenv("SANDBAR_HOME", str(sandbar.home))
+    monkeypatch.setenv("SANDBAR_PROGRAM", str(PREFIX / "bin/sandbar"))
+    monkeypatch.setenv("PYTHONPATH", str(SOURCE / "sdk/python"))
+
+
+@pytest.fixture
+def s(sandbar, environment):
+    with Sandbox() as box:
+        yield box
+    assert sandbar.entries() == []
+
+
+def test_commands_share_a_shell(s):
+    assert s.run("x=é; cd /tmp; echo out; echo err >&2").output == "out\nerr\n"
+    assert s.run("echo $x $PWD").output == "é /tmp\n"
+    assert s.run("sleep 1000", timeout=0.1).timed_out
+    assert s.run("seq 100000").truncated
+    with pytest.raises(sdk.CommandFailed, match="exited with 3:\nwhy"):
+        s.run("echo why; (exit 3)", check=True)
+    with pytest.raises(sdk.NotSupported, match="jupyter"):
+        s.run_cell("1")
+    with pytest.raises(TypeError):
+        s.call("run", command=object())
+    with pytest.raises(sdk.ActionError, match="NUL"):
+        s.run("a\0b")
+    with ThreadPoolExecutor(8) as pool:
+        outputs = list(pool.map(lambda n: s.run(f"echo {n}").output, range(100)))
+    assert outputs == [f"{n}\n" for n in range(100)]
+
+
+def test_streamed_output_is_live_and_whole(s):
+    for text in s.stream("echo early; sleep 1000"):
+        assert text == "early\n"
+        break
+    assert s.run(SLEEPERS).output == "0\n"
+
+    stream, pieces = s.stream(r"yes €€ | head -n 1000000; printf '\342'; (exit 4)"), []
+    for text in stream:
+        if not pieces:  # this waits behind more than the reader holds
+            assert s.run("echo inner").output == "inner\n"
+        pieces.append(text)
+    assert "".join(pieces) == "€€\n" * 1000000 + "\ufffd"
+    assert stream.result.exit_code == 4
+
+    with pytest.raises(ZeroDivisionError):
+        s.run("echo a; sleep 1000", on_output=lambda text: 1 / 0)
+    assert s.run(SLEEPERS).output == "0\n"
+
+
+def test_a_slow_reader_holds_the_command_up(s, sandbar):
+    pieces = iter(s.stream("yes | head -c 60000000; touch done"))
+    next(pieces)
+    sandbar.exec(s.name, "sh", "-c", "sleep 1; ! test -e done")
+    assert s._inner._session._current.unread < 6 << 20
+    pieces.close()
+    assert s.run("echo on").output == "on\n"
+
+
+def test_jobs(s):
+    job = s.start("echo one; until test -e go; do sleep 0.01; done; echo two; exit 5")
+    job.wait_for("one")
+    with pytest.raises(sdk.Timeout):
+        job.wait(0.01)
+    assert job.running and job.output == "one\n"
+    s.write("go", "")
+    assert "".join(job) == "one\ntwo\n"
+    assert job.wait().exit_code == job.kill().exit_code == 5
+    with pytest.raises(sdk.NotFound, match="ended before"):
+        job.wait_for("three")
+    assert s.start("sleep 1000").kill().exit_code > 128
+
+
+def test_files(s, sandbar):
+    data = random.Random(1).randbytes(34 << 20)  # more than a line of the stream holds
+    s.write("big/data", data)
+    assert s.read_bytes("big/data") == data
+    assert sum(log.stat().st_size for log in sandbar.home.glob("sessions/**/*.jsonl")) < 1 << 16
+
+    s.write("a\nb", "one\r\ntwo\0\n")
+    s.write("a\nb", "é\n", start=0, end=1)
+    assert (s.read("a\nb"), s.read("a\nb", start=1)) == ("é\ntwo\0\n", "two\0\n")
+    s.write("empty", b"")
+    assert s.read_bytes("empty") == b""
+    assert [(e.name, e.is_dir) for e in s.list_dir()] == [
+        ("a\nb", False), ("big", True), ("empty", False)]
+    assert s.list_dir("big")[0].size == len(data)
+    s.apply_patch("--- /dev/null\n+++ b/new\n@@ -0,0 +1 @@\n+text\n")
+    assert s.read("new") == "text\n"
+    with pytest.raises(sdk.NotFound):
+        s.read("missing")
+    with pytest.raises(sdk.OutsideWorkspace):
+        s.write("../x", "")
+
+    class Failing(io.BytesIO):
+        def read(self, size):
+            if self.tell() > 4 << 20:
+                raise OSError("unplugged")
+            return super().read(size)
+
+    with pytest.raises(OSError, match="unplugged"):
+        s.upload("new", Failing(data))
+    for args, words in [({"content": "x", "offset": 5}, "offset"),
+                        ({"content": "x", "encoding": "base64"}, "base64")]:
+        with pytest.raises(sdk.ActionError, match=words):
+            s.call("write", path="new", **args)
+    assert s.read("new") == "text\n"
+
+
+def test_snapshot_rollback_and_fork(sandbar):
+    with Sandbox(name="first", env={"A": "b"}, pids_limit=99) as s:
+        s.write("f", "old")
+        image, job = s.snapshot(), s.start("sleep 1000")
+        s.write("f", "new")
+        with pytest.raises(sdk.NotFound, match="nope"):
+            s.rollback("nope")
+        images = sandbar("images", "-q").lines
+        with s.fork() as twin:
+            assert twin.run("cat f; echo $A; rm f").output == "newb\n"
+            assert job.running and s.read("f") == "new"
+        wait_until(lambda: sandbar("images", "-q").lines == images)
+        s.rollback(image)
+        assert "rolled back" in job.wait().output
+        assert (s.name, s.run("cat f").output) == ("first", "old")
+        assert s.start("echo again").wait().output == "again\n"
+        assert not {"snapshot", "rollback"} & {tool["name"] for tool in s.info["tools"]}
+        with pytest.raises(sdk.NotSupported):
+            s.call("rollback", image=image)
+    assert sandbar.entries() == []
+
+
+def test_a_plain_session_cannot_name_images(sandbar):
+    lines = sandbar("session", input='{"action":"snapshot","args":{"image":"mine"}}').lines
+    assert "capability 'snapshots'" in json.loads(lines[1])["content"]
+
+
+def test_options(sandbar, scratch, images):
+    (scratch / "data").mkdir()
+    with Sandbox(images.busybox.folder, env={"A": "-b c=$d"}, volumes={scratch / "data": "/data"},
+                 memory="64m", cpus=0.5, backend="native", flags=["--hostname", "h"],
+                 manifest=[{"type": "file", "path": "m", "content": "made"}]) as s:
+        s.run('echo "$A" $(hostname) $(cat m) >/data/out', check=True)
+        assert not s.run("(x=$(head -c 200000000 /dev/zero | tr '\\0' x))").ok
+    assert (scratch / "data/out").read_text() == "-b c=$d h made\n"
+
+    name = sandbar.up()
+    with Sandbox(attach=name) as s:
+        s.write("f", "kept")
+        with pytest.raises(sdk.NotSupported, match="attached"):
+            s.fork()
+    assert sandbar.exec(name, "cat", "/workspace/f").stdout == "kept"
+
+
+@pytest.mark.parametrize("options, error, words", [
+    ({"program": "no-sandbar"}, sdk.ProgramNotFound, "install sandbar"),
+    ({"program": "false"}, sdk.StartError, "status 1"),
+    ({"image": "nope", "flags": ["--pull=never"]}, sdk.StartError, "nope"),
+    ({"backend": "nope"}, sdk.StartError, "native"),
+    ({"memory": "much"}, sdk.StartError, "much"),
+])
+def test_a_failed_start_says_why(options, error, words):
+    with pytest.raises(error, match=words), Sandbox(**options):
+        pass
+
+
+def test_the_end_reaches_every_caller(sandbar):
+    with Sandbox(session_timeout=0.5) as s, pytest.raises(sdk.SandboxClosed, match="time"):
+        s.run("sleep 1000")
+    with Sandbox() as s, ThreadPoolExecutor() as pool:
+        job = s.start("until test -e began; do sleep 0.01; done; echo began; sleep 1000")
+        waits = [pool.submit(job.wait), pool.submit(s.run, "touch began; sleep 1000")]
+        job.wait_for("began")
+        s.close()
+        assert [type(wait.exception()) for wait in waits] == [sdk.SandboxClosed] * 2
+    with pytest.raises(sdk.SandboxClosed):
+        s.run("true")
+    assert sandbar.entries() == []
+    Sandbox().run("true")
+    wait_until(lambda: not sandbar.entries())
+
+
+def test_asyncio(sandbar):
+    async def main():
+        async with AsyncSandbox() as s:
+            results = await asyncio.gather(*(s.run(f"echo {n}") for n in range(20)))
+            assert [int(result.output) for result in results] == list(range(20))
+            assert [text async for text in s.stream("echo a")] == ["a\n"]
+            job = await s.start("echo b")
+            assert [text async for text in job] == ["b\n"]
+            await s.run("x=kept")
+            for delay in (0, 0.0005, 0.002, 0.01, 0.1):
+                for call in (s.run, s.start):
+                    task = asyncio.ensure_future(call("sleep 1000"))
+                    await asyncio.sleep(delay)
+                    if not task.cancel():
+                        await task.result().kill()
+                    await asyncio.wait([task])
+            await s.run("true")  # a kill for the last start is behind this one at the latest
+            assert (await s.run(f"echo $x; {SLEEPERS}")).output == "kept\n0\n"
+            async with await s.fork() as twin:
+                assert twin.name != s.name
+        for delay in (0, 0.005, 0.02):
+            box = AsyncSandbox()
+            task = asyncio.ensure_future(box.open())
+            await asyncio.sleep(delay)
+            task.cancel()
+            await asyncio.wait([task])
+            await box.close()
+
+    asyncio.run(main())
+    wait_until(lambda: not sandbar.entries())
+
+
+INTERRUPTED = """
+import os, sandbar
+with sandbar.Sandbox() as s:
+    if os.fork() == 0:
+        os.read(0, 1)
+        os._exit(0)
+    try:
+        s.run("echo first; sleep 1000", on_output=lambda text: print(text, end="", flush=True))
+    except KeyboardInterrupt:
+        s.run("echo second; sleep 1000", on_output=lambda text: print(text, end="", flush=True))
+"""
+
+
+def test_it_outlives_an_interrupt_but_not_its_process(sandbar):
+    python = spawn(sys.executable, "-c", INTERRUPTED,
+                   preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    python.read_until("first\n")
+    python.send_signal(signal.SIGINT)
+    python.read_until("second\n")
+    python.kill()
+    wait_until(lambda: not sandbar.entries())  # while its forked child lives on
+    assert python.finish().stderr == ""
