@@ -20,10 +20,21 @@ static void tell_to_leave(struct shell *shell, int why) {
     kill(shell->process.pid, SIGCONT);
 }
 
+/* A client that has closed an output leaves its FIFO with no reader, which bash would wait for. */
+static void let_outputs_open(struct shell *shell) {
+    static const char *const names[] = { "out", "err" };
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        int fd = openat(shell->pipes.folder, names[i],
+                        O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
+        drop_fd(&fd);
+    }
+}
+
 /* The trap does nothing if it comes before the script has begun. */
 static void remind(void *context) {
     struct shell *shell = context;
     tell_to_leave(shell, SIGKILL);
+    let_outputs_open(shell);
     loop_set_timer(&shell->supervisor->loop, &shell->reminder, clock_now_ms() + REMINDER_MS);
 }
 

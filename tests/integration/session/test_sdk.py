@@ -210,7 +210,7 @@ def test_asyncio(sandbar):
             job = await s.start("echo b")
             assert [text async for text in job] == ["b\n"]
             await s.run("x=kept")
-            for delay in (0, 0.0005, 0.002, 0.01, 0.1):
+            for delay in (*(n / 10000 for n in range(20)), 0.01, 0.1):
                 for call in (s.run, s.start):
                     task = asyncio.ensure_future(call("sleep 1000"))
                     await asyncio.sleep(delay)
