@@ -15,7 +15,7 @@ ARFLAGS = cr
 # One archive: a program takes only the objects that it calls.
 noinst_LIBRARIES = libsandbar.a
 libsandbar_a_SOURCES =
-CORE_LIBS = libsandbar.a $(SECCOMP_LIBS) $(CAP_LIBS) $(YAJL_LIBS)
+CORE_LIBS = libsandbar.a $(SECCOMP_LIBS) $(CAP_LIBS) $(YAJL_LIBS) $(HTTP_LIBS)
 
 bin_PROGRAMS =
 pkglibexec_PROGRAMS =
@@ -58,6 +58,7 @@ include src/setup/local.am
 include src/backend/local.am
 include src/session/local.am
 include src/mcp/local.am
+include src/dockerapi/local.am
 include src/cmd/local.am
 include src/cmd/image/local.am
 include src/cmd/net/local.am

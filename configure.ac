@@ -29,6 +29,8 @@ saved_cflags=$CFLAGS
 CFLAGS=-fPIE
 AC_CHECK_LIB([yajl_s], [yajl_alloc], [AC_SUBST([YAJL_LIBS], [-lyajl_s])],
     [AC_MSG_ERROR([yajl's static library is missing; run scripts/install-deps])])
+AC_CHECK_LIB([http_parser], [http_parser_init], [AC_SUBST([HTTP_LIBS], [-lhttp_parser])],
+    [AC_MSG_ERROR([http-parser's static library is missing; run scripts/install-deps])])
 LDFLAGS=$saved_ldflags
 CFLAGS=$saved_cflags
 

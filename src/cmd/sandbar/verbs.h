@@ -50,5 +50,6 @@ int cmd_image_inspect(int argc, char **argv, struct error *err);
 int cmd_plugin(int argc, char **argv, struct error *err);
 int cmd_plugin_list(int argc, char **argv, struct error *err);
 int cmd_mcp(int argc, char **argv, struct error *err);
+int cmd_serve(int argc, char **argv, struct error *err);
 int cmd_doctor(int argc, char **argv, struct error *err);
 int cmd_register(int argc, char **argv, struct error *err);

@@ -1,0 +1,181 @@
+#include "dockerapi/server.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/scope.h"
+#include "dockerapi/worker.h"
+
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+enum { IDLE_MS = 60 * 60 * 1000, READ_SIZE = 4096 };
+enum { POLL_LISTENER, POLL_SIGNALS, POLL_RETURNS, POLL_FIXED };
+
+struct waiting {
+    int socket;
+    bool idle; /* between requests, with nothing of the next one yet */
+    int64_t since;
+    struct http_reader http;
+};
+
+struct server {
+    const struct home *home;
+    const struct api_options *options;
+    int listener, signals;
+    int returns[2]; /* workers send idle connections to the second */
+    size_t workers, count;
+    struct waiting *waiting;
+};
+
+static void forget(struct server *server, struct waiting *client) {
+    close(client->socket);
+    http_reader_free(&client->http);
+    *client = server->waiting[--server->count];
+}
+
+static int64_t deadline_of(const struct server *server, const struct waiting *client) {
+    return client->since + (client->idle ? IDLE_MS : server->options->timeout_ms);
+}
+
+static void expire(struct server *server, struct waiting *client) {
+    if (!client->idle)
+        worker_refuse(client->socket, 408, "the request's headers take too long");
+    forget(server, client);
+}
+
+static void expire_oldest(struct server *server) {
+    struct waiting *oldest = server->waiting;
+    for (size_t i = 1; i < server->count; i++)
+        if (server->waiting[i].since < oldest->since)
+            oldest = &server->waiting[i];
+    if (server->count > 0)
+        expire(server, oldest);
+}
+
+static void admit(struct server *server, int socket, bool idle) {
+    if (socket < 0)
+        return;
+    if (server->count == SERVER_WAITING_MAX)
+        expire_oldest(server);
+    server->waiting[server->count++] =
+        (struct waiting){ .socket = socket, .idle = idle, .since = clock_now_ms() };
+}
+
+static _Noreturn void become_worker(const struct server *server, struct waiting *client) {
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    sigaddset(&blocked, SIGPIPE);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    fd_close_others(3, (int[]){ client->socket, server->returns[1], server->home->fd }, 3);
+    if (worker_serve(client->socket, &client->http, server->home, server->options))
+        fd_send(server->returns[1], "", 1, client->socket);
+    _exit(0);
+}
+
+static void hand_over(struct server *server, struct waiting *client) {
+    pid_t pid = server->workers < SERVER_WORKERS_MAX ? fork() : -1;
+    if (pid == 0)
+        become_worker(server, client);
+    if (pid < 0)
+        worker_refuse(client->socket, 503, "too many requests are under way");
+    else
+        server->workers++;
+}
+
+static void attend(struct server *server, struct waiting *client) {
+    struct buffer *input = &client->http.input;
+    ssize_t size = read(client->socket, buffer_reserve(input, READ_SIZE), READ_SIZE);
+    if (size < 0 && errno == EAGAIN)
+        return;
+    if (size > 0) {
+        struct error err;
+        buffer_commit(input, (size_t)size);
+        if (client->idle)
+            client->since = clock_now_ms();
+        client->idle = false;
+        int whole = http_read_head(&client->http, &err);
+        if (whole == 0)
+            return;
+        if (whole < 0)
+            worker_refuse_head(client->socket, &err);
+        else
+            hand_over(server, client);
+    }
+    forget(server, client);
+}
+
+/* Returns false if the server is to end. */
+static bool take_signal(struct server *server) {
+    struct signalfd_siginfo info;
+    if (read(server->signals, &info, sizeof info) == sizeof info && info.ssi_signo != SIGCHLD)
+        return false;
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        server->workers -= server->workers > 0;
+    return true;
+}
+
+static void take_connections(struct server *server, const struct pollfd *fds) {
+    int socket = -1;
+    char byte;
+    if (fds[POLL_RETURNS].revents && fd_receive(server->returns[0], &byte, 1, &socket) > 0)
+        admit(server, socket, true);
+    if (!fds[POLL_LISTENER].revents)
+        return;
+    socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (socket < 0 && errno == EMFILE)
+        expire_oldest(server);
+    admit(server, socket, false);
+}
+
+static int serve(struct server *server, struct error *err) {
+    struct pollfd fds[POLL_FIXED + SERVER_WAITING_MAX];
+    fds[POLL_LISTENER] = (struct pollfd){ server->listener, POLLIN, 0 };
+    fds[POLL_SIGNALS] = (struct pollfd){ server->signals, POLLIN, 0 };
+    fds[POLL_RETURNS] = (struct pollfd){ server->returns[0], POLLIN, 0 };
+    for (;;) {
+        int64_t wake = INT64_MAX;
+        for (size_t i = 0; i < server->count; i++) {
+            fds[POLL_FIXED + i] = (struct pollfd){ server->waiting[i].socket, POLLIN, 0 };
+            wake = MIN(wake, deadline_of(server, &server->waiting[i]));
+        }
+        if (fd_poll(fds, POLL_FIXED + server->count, server->count ? wake : NO_DEADLINE) < 0)
+            return error_errno(err, "wait for clients");
+        if (fds[POLL_SIGNALS].revents && !take_signal(server))
+            return 0;
+        int64_t now = clock_now_ms();
+        for (size_t i = server->count; i-- > 0;) { /* the last one fills a gap */
+            if (now >= deadline_of(server, &server->waiting[i]))
+                expire(server, &server->waiting[i]);
+            else if (fds[POLL_FIXED + i].revents)
+                attend(server, &server->waiting[i]);
+        }
+        take_connections(server, fds);
+    }
+}
+
+int server_run(int listener, const struct home *home, const struct api_options *options,
+               struct error *err) {
+    struct server server = { .home = home, .options = options, .listener = listener };
+    sigset_t taken;
+    sigemptyset(&taken);
+    sigaddset(&taken, SIGCHLD);
+    sigaddset(&taken, SIGINT);
+    sigaddset(&taken, SIGTERM);
+    signal(SIGCHLD, SIG_DFL);
+    AUTO_FD int signals = signalfd(-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK);
+    sigaddset(&taken, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &taken, NULL);
+    if (signals < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, server.returns) < 0)
+        return error_errno(err, "set up the server");
+    server.signals = signals;
+    server.waiting = xcalloc(SERVER_WAITING_MAX, sizeof *server.waiting);
+    int result = serve(&server, err);
+    while (server.count > 0)
+        forget(&server, server.waiting);
+    free(server.waiting);
+    close(server.returns[0]);
+    close(server.returns[1]);
+    return result;
+}

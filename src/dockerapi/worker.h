@@ -1,0 +1,13 @@
+/* worker.h: the process that serves one connection while that is busy. */
+#pragma once
+
+#include "dockerapi/call.h"
+
+/* Serves the request whose head `http` holds, and those that follow at once. Returns true if the
+ * connection is then idle and may be used again. */
+bool worker_serve(int socket, struct http_reader *http, const struct home *home,
+                  const struct api_options *options);
+/* Sends an error without waiting, where there is no request to answer. */
+void worker_refuse(int socket, int status, const char *text);
+/* The same for a failure of http_read_head(). */
+void worker_refuse_head(int socket, const struct error *failure);
