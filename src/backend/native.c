@@ -50,9 +50,12 @@ static int start(const struct place_request *request, struct place *place, struc
     *config = *request->config;
     config->idle = true;
     config->auto_remove = !request->wants_snapshot;
-    if (config->read_only && keep_writable(request->workspace, config, &place->arena, err) < 0)
+    /* A hardened sandbox comes with a writable workspace that its user owns. */
+    bool hardened = config->security.hardened;
+    if (config->read_only && !hardened &&
+        keep_writable(request->workspace, config, &place->arena, err) < 0)
         return -err->code;
-    place->owns_workspace = true;
+    place->owns_workspace = !hardened;
     FOR_EACH(mount, config->mounts)
         if (mount->type == SANDBOX_MOUNT_BIND && mount_covers(mount->target, request->workspace))
             place->owns_workspace = false;

@@ -25,6 +25,9 @@ static int format(const char *image, uint64_t size, struct error *err) {
     if (fd < 0 || ftruncate(fd, (off_t)size) < 0)
         return error_errno(err, "make %s", image);
     /* Holes read as zeros, so nothing needs clearing. No host's settings add a feature. */
+    const char *features =
+        "-Onone,has_journal,extent,huge_file,flex_bg,uninit_bg,dir_nlink,"
+        "extra_isize,ext_attr,dir_index,filetype,large_file,sparse_super,sparse_super2";
     const char *const argv[] = {
         "mke2fs",
         "-qF",
@@ -33,8 +36,7 @@ static int format(const char *image, uint64_t size, struct error *err) {
         "-I256",
         size < SMALL_DISK ? "-b1024" : "-b4096",
         size < SMALL_DISK ? "-i4096" : "-i8192",
-        "-Onone,has_journal,extent,huge_file,flex_bg,uninit_bg,dir_nlink,extra_isize,ext_attr,"
-        "dir_index,filetype,large_file,sparse_super,sparse_super2",
+        features,
         "-Elazy_itable_init=1,lazy_journal_init=1,nodiscard,num_backup_sb=0",
         image,
         NULL,

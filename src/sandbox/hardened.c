@@ -121,8 +121,12 @@ int hardened_build_tree(const struct hardened_plan *plan, struct error *err) {
     return tree < 0 ? error_wrap(err, "--hardened") : tree;
 }
 
+/* The first mapping of an id counts. */
 static void add_mapping(struct oci_id_map *map, uint32_t stored, uint32_t seen,
                         struct arena *arena) {
+    FOR_EACH(known, *map)
+        if (known->container_id == stored || known->host_id == seen)
+            return;
     *LIST_ADD(arena, *map) = (struct oci_id_mapping){ stored, seen, 1 };
 }
 
@@ -139,13 +143,15 @@ static void map_volume(const struct hardened_plan *plan, const struct sandbox_mo
     uint32_t uid = plan->first_id + plan->supplement->uid;
     uint32_t gid = plan->first_id + plan->supplement->gid;
     *LIST_ADD(arena, mount->options) = "idmap";
+    bool as_group = status.st_gid != 0 || volume->read_only;
     add_mapping(&mount->uid_map, status.st_uid, uid, arena);
-    if (status.st_gid != 0 || volume->read_only) {
-        add_mapping(&mount->gid_map, status.st_gid, gid, arena);
-        return;
-    }
-    add_mapping(&mount->gid_map, gid, gid, arena);
-    add_mapping(&mount->gid_map, 0, plan->first_id + (gid == plan->first_id), arena);
+    add_mapping(&mount->gid_map, as_group ? status.st_gid : gid, gid, arena);
+    /* The namespace's root makes mount points in it. */
+    add_mapping(&mount->uid_map, plan->first_id, plan->first_id, arena);
+    add_mapping(&mount->gid_map, plan->first_id, plan->first_id, arena);
+    /* A file whose group has no id cannot be written. */
+    if (!as_group)
+        add_mapping(&mount->gid_map, 0, plan->first_id + 1 + (plan->supplement->gid == 1), arena);
 }
 
 void hardened_adapt(const struct hardened_plan *plan, const struct sandbox_config *config,

@@ -5,6 +5,7 @@
 #include "linux/root_path.h"
 #include "plugin/user.h"
 #include "protocol/prefix.h"
+#include "sandbox/host_ids.h"
 #include "sandbox/layer_view.h"
 #include "sandbox/mounts.h"
 #include "sandbox/supplement_store.h"
@@ -197,6 +198,9 @@ static int supply_hardened(struct survey *survey, const struct plugin_set *plugi
     bool known = supply_account(survey);
     uid_t uid = survey->out->uid = account->uid;
     gid_t gid = survey->out->gid = account->gid;
+    if (uid >= HARDENED_ID_COUNT || gid >= HARDENED_ID_COUNT)
+        return error_set(err, ERANGE, "--hardened has ids up to %d, so --user cannot be %u:%u",
+                         HARDENED_ID_COUNT - 1, uid, gid);
     if (!open_up(survey, "/tmp", 01777, 0, 0) || !open_up(survey, "/workspace", 0700, uid, gid))
         return error_set(err, ENOTDIR, "--hardened: the image's /tmp or /workspace is no folder");
     if (known)

@@ -57,6 +57,14 @@ def test_the_workspace_lasts(sandbar, scratch):
         assert sandbar.exec(name, "cat", away).stdout == away
 
 
+def test_a_session_works_in_it(sandbar):
+    actions = [{"action": "write", "args": {"path": "a", "content": "one"}},
+               {"action": "run", "args": {"command": "stat -c%U:%s /workspace/a"}}]
+    lines = sandbar("session", "--hardened", "base",
+                    input="".join(json.dumps(action) + "\n" for action in actions)).lines
+    assert json.loads(lines[2])["content"] == "sandbox:3\n"
+
+
 def test_an_images_owners_and_deletions_show(sandbar, images):
     name = sandbar.up(image=images.busybox.folder)
     sandbar("sh", name, "touch /f /workspace/f; chown 33:44 /f; chmod 755 /workspace; rm /bin/vi;"
@@ -77,6 +85,7 @@ def test_volumes_are_usable_but_never_as_root(sandbar, scratch):
         shutil.chown(scratch / folder, owner)
         os.chmod(scratch / folder, mode)
         flags.append(f"-v{scratch / folder}:/{folder}{suffix}")
+    flags.append("--tmpfs=/own/nested")
     result = sandbar.run("sh", "-ec", "cat /*/f; touch /own/new /open/new; ! touch /closed/new",
                          flags=["--hardened", *flags])
     assert result.stdout == "closedopenownshown"
@@ -87,7 +96,8 @@ def test_volumes_are_usable_but_never_as_root(sandbar, scratch):
 
 def test_what_would_weaken_it_is_refused(sandbar):
     for flag in ("--cap-add=kill", "--security-opt=seccomp=unconfined", "--network=host",
-                 "--user=root", "--user=0:1", "--memory=0", "--pids-limit=-1", "--disk-limit=0"):
+                 "--user=root", "--user=0:1", "--user=70000", "--memory=0",
+                 "--pids-limit=-1", "--disk-limit=0"):
         sandbar("up", "--hardened", flag, "base", check=False).assert_error(
             flag.split("=")[0], "--hardened", status=125)
     sandbar("up", "--hardened", "base", env={"SANDBAR_WITHOUT": "mount_setattr"},

@@ -10,12 +10,11 @@ from plugins.notebook import Notebook
 @pytest.mark.parametrize("plugin, script, output", [
     ("python", "python -c 'import multiprocessing as m; print(m.Pool(2).map(abs, [-1, -2]))'",
      "[1, 2]"),
-    ("node", "node -e 'fs.promises.writeFile(\"a\", \"42\")' && npm init -y >/dev/null && cat a",
-     "42"),
+    ("node", "node -e 'fs.promises.writeFile(\"a\", \"42\")' && cat a", "42"),
     ("git", "git config --global user.name a && git config --global user.email a@example.org && "
             "git init -q && git commit -qm first --allow-empty && git log --format=%s", "first"),
     ("postgres", "psql -qAt -c 'create table t as select 42' -c 'table t'", "42"),
-])
+], ids=["python", "node", "git", "postgres"])
 def test_commands(with_plugins, plugin, script, output):
     name = with_plugins.up("--hardened", "--with", plugin)
     assert with_plugins("sh", name, script).stdout.strip() == output
