@@ -11,6 +11,7 @@ from typing import Any, Callable
 
 import image_cases
 import session_cases
+import nat_cases
 import snapshot_cases
 from browser_cases import first_page
 from first_cell import first_cell
@@ -158,6 +159,7 @@ CASES = [
     Case("runtime-exec", "crun exec", runtime_exec, rounds=200, target=0.5),
     Case("sandbox-run", "docker run", sandbox_run, rounds=40, target=0.06),
     Case("session-start", "docker run", first_answer, rounds=40, target=0.1),
+    Case("nat-run", "docker run", nat_cases.run, rounds=20, target=1 / 8),
     Case("plugins-start", "no plugins", start_with_plugins, rounds=200, target=1.2),
     Case("first-query", "the host", first_query, rounds=20, target=1.2),
     Case("first-page", "the host", first_page, rounds=20, target=1.2),

@@ -19,20 +19,10 @@ struct survey {
     LIST_OF(const struct nlmsghdr *) addresses;
 };
 
-static const struct nlattr *find_attribute(const struct nlmsghdr *message, size_t header,
-                                           uint16_t type) {
-    const struct nlattr *attribute;
-    mnl_attr_for_each(attribute, message, header) {
-        if (mnl_attr_get_type(attribute) == type)
-            return attribute;
-    }
-    return NULL;
-}
-
 static int note_link(const struct nlmsghdr *message, void *context) {
     struct survey *survey = context;
     const struct ifinfomsg *header = mnl_nlmsg_get_payload(message);
-    const struct nlattr *name = find_attribute(message, sizeof *header, IFLA_IFNAME);
+    const struct nlattr *name = netlink_attribute(message, sizeof *header, IFLA_IFNAME);
     struct link *link = LIST_ADD(survey->arena, survey->links);
     link->index = header->ifi_index;
     snprintf(link->name, sizeof link->name, "%s", name ? mnl_attr_get_str(name) : "");
@@ -72,7 +62,7 @@ static int add_address(struct netlink *netlink, int index, const struct nlmsghdr
     struct nlmsghdr *request =
         netlink_begin(netlink, RTM_NEWADDR, NLM_F_CREATE | NLM_F_REPLACE, &header, sizeof header);
     for (size_t i = 0; i < COUNT_OF(kept); i++) {
-        const struct nlattr *attribute = find_attribute(old, sizeof header, kept[i]);
+        const struct nlattr *attribute = netlink_attribute(old, sizeof header, kept[i]);
         if (attribute)
             mnl_attr_put(request, kept[i], mnl_attr_get_payload_len(attribute),
                          mnl_attr_get_payload(attribute));

@@ -173,8 +173,11 @@ int boot_start(const struct sandbox *sandbox, struct strings image_layers,
         cleanup(links_close))) struct links links = { { -1, -1 }, { -1, -1 }, { -1, -1 }, -1 };
     if (links_open(sandbox->dir, guest ? guest->socket : SANDBOX_SUPERVISOR_SOCKET, &links, err) <
             0 ||
-        create_container(sandbox, image_layers, guest, &links, boot, err) < 0)
+        (!guest && nat_begin(&sandbox->config, &boot->nat, err) < 0) ||
+        create_container(sandbox, image_layers, guest, &links, boot, err) < 0) {
+        nat_end(&boot->nat);
         return reword_error(&sandbox->config, err);
+    }
     boot->supervisor_socket = fd_give(&links.socket[0]);
     AUTO_FD int output = fd_give(&links.output[0]);
     links_close(&links);
@@ -183,7 +186,8 @@ int boot_start(const struct sandbox *sandbox, struct strings image_layers,
                                            .user = sandbox->config.user,
                                            .directory = sandbox->config.directory };
     int64_t deadline = clock_now_ms() + READY_TIMEOUT_MS;
-    if (supervisor_configure(boot->supervisor_socket, &defaults, deadline, err) >= 0)
+    if (supervisor_configure(boot->supervisor_socket, &defaults, deadline, err) >= 0 &&
+        nat_connect(sandbox, boot->supervisor.pid, &boot->nat, err) >= 0)
         return 0;
     struct sandbox_state state = { 0 };
     struct error second;
@@ -206,6 +210,7 @@ void boot_kill(const struct boot *boot) {
 int boot_end(struct boot *boot, struct sandbox_state *state, struct error *err) {
     /* The kernel ends every process of a pid namespace before its first can be reaped. */
     boot_kill(boot);
+    nat_end(&boot->nat);
     int status = process_reap(boot->supervisor.pid);
     *state = (struct sandbox_state){
         .status = SANDBOX_EXITED,

@@ -3,12 +3,14 @@
 
 #include "container/container.h"
 #include "plugin/store.h"
+#include "sandbox/nat.h"
 #include "sandbox/store.h"
 
 struct boot {
     struct container *container;
     struct child supervisor;
     int supervisor_socket; /* the supervisor exits when this is closed */
+    struct nat nat;
     struct plugin_set plugins;
     struct oci_spec spec;
     struct arena arena;

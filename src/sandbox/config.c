@@ -6,6 +6,8 @@
 const struct name sandbox_network_names[] = {
     { "none", SANDBOX_NETWORK_NONE },
     { "host", SANDBOX_NETWORK_HOST },
+    { "nat", SANDBOX_NETWORK_NAT },
+    { "bridge", SANDBOX_NETWORK_NAT },
     { 0 },
 };
 
@@ -60,6 +62,8 @@ static const struct json_field config_fields[] = {
     { "seccomp", json_string, AT(security.seccomp) },
     { "network", json_enum, AT(network), .required = true, .names = sandbox_network_names },
     { "read_only", json_bool, AT(read_only) },
+    { "nat_subnet", json_string, AT(nat.subnet) },
+    { "nat_allow", json_strings, AT(nat.allowances) },
     { "auto_remove", json_bool, AT(auto_remove) },
     { "fill_tmpfs", json_bool, AT(fill_tmpfs) },
     { "ttl_ms", json_u64, AT(ttl_ms) },
@@ -125,6 +129,8 @@ void sandbox_config_encode(const struct sandbox_config *config, struct buffer *o
     json_put_exact(&writer, "seccomp", config->security.seccomp);
     json_put_string(&writer, "network", name_of(sandbox_network_names, config->network));
     json_put_bool(&writer, "read_only", config->read_only);
+    json_put_string(&writer, "nat_subnet", config->nat.subnet);
+    json_put_strings(&writer, "nat_allow", config->nat.allowances);
     json_put_bool(&writer, "auto_remove", config->auto_remove);
     json_put_bool(&writer, "fill_tmpfs", config->fill_tmpfs);
     json_put_u64(&writer, "ttl_ms", config->ttl_ms);

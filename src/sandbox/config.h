@@ -13,7 +13,7 @@ enum {
     NANO_CPUS_PER_CPU = 1000 * 1000 * 1000,
 };
 
-enum sandbox_network { SANDBOX_NETWORK_NONE, SANDBOX_NETWORK_HOST };
+enum sandbox_network { SANDBOX_NETWORK_NONE, SANDBOX_NETWORK_HOST, SANDBOX_NETWORK_NAT };
 enum sandbox_mount_type { SANDBOX_MOUNT_BIND, SANDBOX_MOUNT_TMPFS };
 extern const struct name sandbox_network_names[], sandbox_mount_type_names[];
 
@@ -56,6 +56,12 @@ struct sandbox_plugins {
     struct strings builds; /* ids */
 };
 
+/* As the flags take them: see net/nat_options.h. */
+struct sandbox_nat {
+    const char *subnet; /* NULL for a default */
+    struct strings allowances;
+};
+
 struct sandbox_config {
     /* launcher_start() fills these in, and the name, host name, user and folder if they are NULL.
      * It also puts the image's variables and command in. */
@@ -79,6 +85,7 @@ struct sandbox_config {
     struct sandbox_limits limits;
     struct sandbox_security security;
     int network; /* an enum sandbox_network */
+    struct sandbox_nat nat;
     bool read_only, auto_remove;
     bool fill_tmpfs; /* each tmpfs starts with what the image has there */
     uint64_t ttl_ms; /* it is removed this long after `created`; 0 is never */

@@ -6,6 +6,7 @@
 #include "protocol/prefix.h"
 #include "sandbox/mounts.h"
 #include "sandbox/name.h"
+#include "sandbox/nat.h"
 #include "sandbox/security.h"
 
 #include <errno.h>
@@ -71,7 +72,7 @@ int sandbox_config_check(const struct sandbox_config *config, struct error *err)
     if (config->directory && config->directory[0] != '/')
         return error_set(err, EINVAL, "the working directory '%s' is not an absolute path",
                          config->directory);
-    if (security_check(config, err) < 0)
+    if (nat_check(config, err) < 0 || security_check(config, err) < 0)
         return -err->code;
     AUTO_ARENA struct arena scratch = { 0 };
     if (port_maps_parse(config->ports, &scratch, &(struct port_maps){ 0 }, err) < 0)

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/scope.h"
+#include "sandbox/nat.h"
 #include "sandbox/overlay.h"
 #include "sandbox/plugins.h"
 #include "sandbox/ports.h"
@@ -74,6 +75,7 @@ static void put_host_config(struct json_writer *writer, const struct sandbox_con
     json_begin_object(writer, "HostConfig");
     json_put_string(writer, "NetworkMode", name_of(sandbox_network_names, config->network));
     sandbox_ports_describe_wanted(config, "PortBindings", writer);
+    json_put_strings(writer, "NatAllow", config->nat.allowances);
     json_put_u64(writer, "Memory", config->limits.memory);
     json_put_u64(writer, "MemorySwap", config->limits.memory);
     json_put_u64(writer, "NanoCpus", config->limits.nano_cpus);
@@ -121,6 +123,7 @@ void describe_sandbox(const struct sandbox *sandbox, struct json_writer *writer)
     put_host_config(writer, config);
     put_mounts(writer, config);
     json_begin_object(writer, "NetworkSettings");
+    nat_describe(sandbox, writer);
     sandbox_ports_describe_bound(sandbox, "Ports", writer);
     json_end_object(writer);
     sandbox_plugins_describe(config, writer);

@@ -3,6 +3,7 @@
 #include "base/fd.h"
 #include "base/file.h"
 #include "base/scope.h"
+#include "net/resolvers.h"
 #include "sandbox/mounts.h"
 
 enum { HOST_FILE_MAX = 64 << 20 };
@@ -35,8 +36,13 @@ static int compose_hosts(const struct sandbox_config *config, struct buffer *out
 
 static int compose_resolver(const struct sandbox_config *config, struct buffer *out,
                             struct error *err) {
-    (void)config;
-    return append_host_file("/etc/resolv.conf", out, err);
+    if (config->network != SANDBOX_NETWORK_NAT)
+        return append_host_file(RESOLVERS_FILE, out, err);
+    AUTO_BUFFER struct buffer outer = { 0 };
+    if (append_host_file(RESOLVERS_FILE, &outer, err) < 0)
+        return -err->code;
+    resolvers_parse(buffer_text(&outer), (union resolver[RESOLVERS_MAX]){ 0 }, out);
+    return 0;
 }
 
 static const struct etc_file {

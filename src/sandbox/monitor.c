@@ -45,9 +45,14 @@ int monitor_watch_supervisor(struct monitor *monitor, struct error *err) {
     monitor->supervisor.fd = monitor->boot.supervisor.pidfd;
     if (loop_watch(&monitor->loop, &monitor->supervisor, EPOLLIN) < 0)
         return error_errno(err, "watch the supervisor");
+    monitor->nat_keeper.fd = monitor->boot.nat.socket;
+    if (monitor->boot.nat.keeper && loop_watch(&monitor->loop, &monitor->nat_keeper, EPOLLIN) < 0)
+        return error_errno(err, "watch the network");
     monitor->sandbox->state = (struct sandbox_state){ .status = SANDBOX_RUNNING,
                                                       .pid = monitor->boot.supervisor.pid,
                                                       .monitor_pid = getpid(),
+                                                      .address = monitor->boot.nat.address,
+                                                      .gateway = monitor->boot.nat.gateway,
                                                       .started = clock_wall_ns() };
     return 0;
 }
@@ -65,6 +70,18 @@ static void on_supervisor_exit(void *context, uint32_t events) {
     (void)events;
     struct monitor *monitor = context;
     monitor->ended = true;
+}
+
+static void on_network_lost(void *context, uint32_t events) {
+    (void)events;
+    struct monitor *monitor = context;
+    struct sandbox_state *state = &monitor->sandbox->state;
+    loop_watch(&monitor->loop, &monitor->nat_keeper, 0);
+    nat_end(&monitor->boot.nat);
+    state->address = state->gateway = 0;
+    state->error = "it has lost its network; restart it";
+    struct error unrecorded;
+    state_append(monitor->sandbox->dir, state, &unrecorded);
 }
 
 static void on_expiry(void *context, uint32_t events) {
@@ -199,6 +216,7 @@ _Noreturn void monitor_run(struct sandbox *sandbox, struct strings image_layers,
         .supervisor = { .ready = on_supervisor_exit, .context = &monitor },
         .listener = { .ready = monitor_accept_peer, .context = &monitor },
         .signals = { .ready = on_signal, .context = &monitor },
+        .nat_keeper = { .ready = on_network_lost, .context = &monitor },
         .kill_timer = { .expired = monitor_kill, .context = &monitor },
         .kill_deadline = INT64_MAX,
     };

@@ -24,7 +24,7 @@ struct monitor {
     struct loop loop;
     struct recorder recorder;
     struct publisher publisher;
-    struct watch supervisor, listener, signals, expiry;
+    struct watch supervisor, listener, signals, expiry, nat_keeper;
     struct timer kill_timer;
     int64_t kill_deadline;
     struct peer *peers;

@@ -22,6 +22,8 @@ const struct json_field sandbox_state_fields[] = {
     { "started", json_i64, AT(started) },
     { "finished", json_i64, AT(finished) },
     { "rolled_back", json_i64, AT(rolled_back) },
+    { "address", json_u32, AT(address) },
+    { "gateway", json_u32, AT(gateway) },
     { "exit_code", json_int, AT(exit_code) },
     { "oom_killed", json_bool, AT(oom_killed) },
     { "expired", json_bool, AT(expired) },
@@ -39,6 +41,8 @@ void sandbox_state_write(struct json_writer *writer, const char *key,
     json_put_i64(writer, "started", state->started);
     json_put_i64(writer, "finished", state->finished);
     json_put_i64(writer, "rolled_back", state->rolled_back);
+    json_put_u64(writer, "address", state->address);
+    json_put_u64(writer, "gateway", state->gateway);
     json_put_i64(writer, "exit_code", state->exit_code);
     json_put_bool(writer, "oom_killed", state->oom_killed);
     json_put_bool(writer, "expired", state->expired);

@@ -1,12 +1,18 @@
-/* sandbar-net: the runtime's helper for what needs libmnl, which has no static build.
+/* sandbar-net: the helper for what needs libmnl, which has no static build.
  *
  *     sandbar-net move FROM_NAMESPACE TO_NAMESPACE OLD_NAME NEW_NAME...
  *
- * moves all the devices or none, and prints their new names, one a line. */
+ * moves all the devices or none, and prints their new names, one a line.
+ *
+ *     sandbar-net nat HEX_SEED SUBNET ALLOWANCE...
+ *     sandbar-net nat-tidy [NAMESPACE]
+ *
+ * keep a sandbox's nat network, and clear what a killed keeper left: see net/nat_keeper.h. */
 #include "base/memory.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "net/link_move.h"
+#include "net/nat_keeper.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -44,12 +50,27 @@ static int move_all(char **argv, size_t count, struct error *err) {
     return 0;
 }
 
-int main(int argc, char **argv) {
-    struct error err = { .text = "usage: sandbar-net move FROM TO OLD_NAME NEW_NAME..." };
+static int dispatch(int argc, char **argv, struct error *err) {
+    if (argc >= 4 && text_equal(argv[1], "nat")) {
+        const struct nat_request request = { .seed = (uint32_t)strtoul(argv[2], NULL, 16),
+                                             .subnet = *argv[3] ? argv[3] : NULL,
+                                             .allowances = { (const char **)argv + 4,
+                                                             (size_t)argc - 4 } };
+        return nat_keeper_run(&request, err);
+    }
+    if (argc >= 2 && text_equal(argv[1], "nat-tidy"))
+        return nat_keeper_tidy(argv[2], err);
     bool valid = argc >= 6 && argc % 2 == 0 && text_equal(argv[1], "move");
     for (int i = 4; valid && i < argc; i++)
         valid = strlen(argv[i]) < IF_NAMESIZE;
-    if (valid && move_all(argv + 2, (size_t)(argc - 4) / 2, &err) == 0)
+    if (!valid)
+        return error_set(err, EINVAL, "usage: sandbar-net move FROM TO OLD_NAME NEW_NAME...");
+    return move_all(argv + 2, (size_t)(argc - 4) / 2, err);
+}
+
+int main(int argc, char **argv) {
+    struct error err = { 0 };
+    if (dispatch(argc, argv, &err) >= 0)
         return 0;
     fprintf(stderr, "%s\n", err.text);
     return 1;

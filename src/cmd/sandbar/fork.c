@@ -79,6 +79,10 @@ static void apply_flags(struct sandbox_config *twin, struct sandbox_config given
     apply_security(&twin->security, &given.security, arena);
     twin->ttl_ms = either(given.ttl_ms, twin->ttl_ms);
     twin->network = given.network < 0 ? twin->network : given.network;
+    twin->nat.subnet = given.nat.subnet ?: twin->nat.subnet;
+    if (twin->network != SANDBOX_NETWORK_NAT)
+        twin->nat.allowances = (struct strings){ 0 };
+    append(&twin->nat.allowances, given.nat.allowances, arena);
     if (given.plugins.requests.count > 0)
         twin->plugins = given.plugins;
     twin->read_only |= given.read_only;

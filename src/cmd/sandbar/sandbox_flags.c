@@ -124,7 +124,7 @@ static int resolve(const struct sandbox_flags *flags, struct arena *arena,
                    struct sandbox_config *config, struct error *err) {
     const struct name *network = name_find(sandbox_network_names, flags->network ?: "");
     if (flags->network && !network)
-        return error_set(err, EINVAL, "--network '%s' is not supported; use none or host",
+        return error_set(err, EINVAL, "--network '%s' is not supported; use none, nat or host",
                          flags->network);
     if (network)
         config->network = (int)network->value;
@@ -191,7 +191,11 @@ static int parse(const struct usage *usage, bool is_twin, int argc, char **argv,
         { "cap-drop", 0, OPTION_LIST, &flags.cap_drop, "CAPABILITY", "drop a capability, or ALL" },
         { "security-opt", 0, OPTION_LIST, &flags.security_options, "OPTION",
           "seccomp=FILE|strict|unconfined, or no-new-privileges" },
-        { "network", 0, OPTION_STRING, &flags.network, "MODE", "none (the default) or host" },
+        { "network", 0, OPTION_STRING, &flags.network, "MODE", "none (the default), nat or host" },
+        { "nat-allow", 0, OPTION_LIST, &config->nat.allowances, "host|CIDR[:PORT]",
+          "let nat reach the host, or a private address" },
+        { "nat-subnet", 0, OPTION_STRING, &config->nat.subnet, "CIDR",
+          "where nat takes its address from" },
         { "init", 0, OPTION_FLAG, &flags.init, NULL, NULL }, /* the supervisor always is one */
         { "net", 0, OPTION_STRING, &flags.network, NULL, NULL },
         { "hostname", 'h', OPTION_STRING, &config->hostname, "NAME", "its host name" },

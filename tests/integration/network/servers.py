@@ -50,9 +50,11 @@ class StreamDns(socketserver.StreamRequestHandler):
             self.wfile.write(len(reply).to_bytes(2, "big") + reply)
 
 
-class DatagramPeer(socketserver.DatagramRequestHandler):
-    def handle(self):
-        self.wfile.write(peer(self))
+def tell_peers(server):
+    """Answers from the address that was asked, which socketserver does not."""
+    while True:
+        _, asked, _, client = server.recvmsg(1, 64)
+        server.sendmsg([client[0].removeprefix("::ffff:").encode() + b"\n"], asked, 0, client)
 
 
 class Http(http.server.SimpleHTTPRequestHandler):
@@ -79,7 +81,10 @@ if __name__ == "__main__":
     for port in map(int, sys.argv[3].split(",")):
         serve(socketserver.ThreadingTCPServer, "::", port,
               functools.partial(Http, directory=sys.argv[2]))
-        serve(socketserver.UDPServer, "::", port, DatagramPeer)
+        datagrams = socket.socket(socket.AF_INET6, socket.SOCK_DGRAM)
+        datagrams.setsockopt(socket.IPPROTO_IPV6, socket.IPV6_RECVPKTINFO, 1)
+        datagrams.bind(("::", port))
+        threading.Thread(target=tell_peers, args=[datagrams]).start()
     for address in sys.argv[4:]:
         serve(socketserver.UDPServer, address, 53, DatagramDns)
         serve(socketserver.ThreadingTCPServer, address, 53, StreamDns)

@@ -24,7 +24,7 @@ BAD_FLAGS = [
     (["-v", "/etc:/opt/sandbar/bin"], "/opt/sandbar"), (["-v", "/etc:/etc/passwd"], "/etc/passwd"),
     (["-v", "/etc:/v", "--tmpfs", "/v/"], "duplicate"),
     (["--tmpfs", "/t:bind"], "bind"), (["--tmpfs", "/t:size=much"], "/t"),
-    (["--network", "bridge"], "bridge"), (["--privileged"], "--privileged"),
+    (["--network", "macvlan"], "macvlan"), (["--privileged"], "--privileged"),
 ]
 
 

@@ -1,0 +1,26 @@
+#include "net/tools.h"
+
+#include "linux/subprocess.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+enum { TOOL_TIMEOUT_MS = 30 * 1000 };
+
+int net_tool_find(const char *name, const char *package, char found[PATH_MAX], struct error *err) {
+    if (program_find(name, getenv("PATH") ?: DEFAULT_PATH, found, err) < 0 &&
+        program_find(name, DEFAULT_PATH, found, err) < 0)
+        return error_set(err, ENOTSUP, "%s is needed: install the package %s", name, package);
+    return 0;
+}
+
+int net_tool_run(const char *const *argv, const char *package, const struct buffer *input,
+                 struct error *err) {
+    char path[PATH_MAX];
+    const struct subprocess tool = { .path = path,
+                                     .argv = argv,
+                                     .input = input,
+                                     .timeout_ms = TOOL_TIMEOUT_MS,
+                                     .ignores_signals = true };
+    return net_tool_find(argv[0], package, path, err) < 0 ? -err->code : subprocess_run(&tool, err);
+}
