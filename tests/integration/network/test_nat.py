@@ -51,7 +51,8 @@ def test_it_reaches_the_internet_and_nothing_near(either, internet):
     assert box.get("web.test") == internet.host
     assert neighbour.get(f"{neighbour.address}:8000")
     for target in (internet.private, internet.shared, f"{internet.host}:7000",
-                   f"{box.gateway}:7000", "host.sandbar.internal:7000", f"{neighbour.address}:8000"):
+                   f"{box.gateway}:7000", "host.sandbar.internal:7000",
+                   f"{neighbour.address}:8000"):
         assert box.is_refused(target), target
     for target in (internet.web6, internet.private6, internet.host6):
         assert "unreachable" in box.fetch(f"[{target}]").stderr
@@ -70,7 +71,8 @@ def test_only_what_is_named_is_opened(either, internet):
     assert box.get("host.docker.internal:7000") and box.get(f"{internet.host}:7000")
     assert box.get(f"{internet.private}:8080") == box.udp(internet.private, 8080) == internet.host
     assert box.is_refused(f"{internet.host}:7001") and box.is_refused(internet.private)
-    assert plain.is_refused(f"{internet.host}:7000") and plain.is_refused(f"{internet.private}:8080")
+    assert plain.is_refused(f"{internet.host}:7000")
+    assert plain.is_refused(f"{internet.private}:8080")
     assert wide.get(internet.shared) and wide.is_refused(f"{internet.host}:7000")
 
 
@@ -81,7 +83,8 @@ def test_dns_goes_to_whichever_resolver_the_host_has(either, internet):
     internet.use_resolver(internet.private_resolver)
     assert box.get("other.test") == internet.host
     question = r"\0\32\0\7\1\0\0\1\0\0\0\0\0\0\3web\4test\0\0\1\0\1"
-    reply = box("bash", "-c", f"exec 3<>/dev/tcp/127.0.0.11/53; printf '{question}' >&3; head -c44 <&3")
+    script = f"exec 3<>/dev/tcp/127.0.0.11/53; printf '{question}' >&3; head -c44 <&3"
+    reply = box("bash", "-c", script)
     assert reply.stdout_bytes.endswith(bytes([203, 0, 113, 10]))
     assert box.is_refused(f"{internet.private_resolver}:53")
 
@@ -119,7 +122,8 @@ def test_outsiders_are_routed_neither_to_a_sandbox_nor_through_the_host(sandbar,
     box.serve()
     run("sh", "-ec", """ip netns add lan; ip link add lan up type veth peer name eth0 netns lan
         ip address add 198.51.100.1/30 dev lan; ip -n lan link set eth0 up
-        ip -n lan address add 198.51.100.2/30 dev eth0; ip -n lan route add default via 198.51.100.1""")
+        ip -n lan address add 198.51.100.2/30 dev eth0
+        ip -n lan route add default via 198.51.100.1""")
     try:
         internet("ip", "route", "add", "default", "via", internet.host)
         Box(sandbar)
@@ -194,6 +198,10 @@ def test_subnets(sandbar):
     finally:
         run("ip", "route", "del", "10.0.0.0/8")
     sandbar("up", "--nat-allow", "host", "base", check=False).assert_error("needs --network nat")
+
+
+def test_a_hardened_sandbox_has_it_too(sandbar, internet):
+    assert Box(sandbar, "--hardened").get("web.test") == internet.host
 
 
 @soak.has_long_form
