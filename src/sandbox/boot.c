@@ -11,6 +11,7 @@
 #include "linux/unix_socket.h"
 #include "plugin/prefix.h"
 #include "protocol/prefix.h"
+#include "sandbox/allow_list.h"
 #include "sandbox/confinement.h"
 #include "sandbox/disk.h"
 #include "sandbox/etc_files.h"
@@ -182,7 +183,8 @@ int boot_start(const struct sandbox *sandbox, struct strings image_layers,
     AUTO_FD int output = fd_give(&links.output[0]);
     links_close(&links);
 
-    const struct job_settings defaults = { .environment = sandbox->config.environment,
+    const struct job_settings defaults = { .environment = allow_list_environment(&sandbox->config,
+                                                                                 &boot->arena),
                                            .user = sandbox->config.user,
                                            .directory = sandbox->config.directory };
     int64_t deadline = clock_now_ms() + READY_TIMEOUT_MS;

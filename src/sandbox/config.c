@@ -48,6 +48,7 @@ static const struct json_field config_fields[] = {
     { "directory", json_string, AT(directory), .required = true },
     { "mounts", json_list, AT(mounts), .item = json_object, .fields = mount_fields,
       .size = sizeof(struct sandbox_mount) },
+    { "allow", json_strings, AT(allow) },
     { "ports", json_strings, AT(ports) },
     { "plugin_store", json_string, AT(plugins.store) },
     { "plugins", json_strings, AT(plugins.builds) },
@@ -115,6 +116,7 @@ void sandbox_config_encode(const struct sandbox_config *config, struct buffer *o
     FOR_EACH(mount, config->mounts)
         encode_mount(&writer, mount);
     json_end_array(&writer);
+    json_put_strings(&writer, "allow", config->allow);
     json_put_strings(&writer, "ports", config->ports);
     json_put_exact(&writer, "plugin_store", config->plugins.store);
     json_put_strings(&writer, "plugins", config->plugins.builds);

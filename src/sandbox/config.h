@@ -81,6 +81,7 @@ struct sandbox_config {
 
     struct sandbox_mounts mounts;
     struct strings ports; /* as -p takes them */
+    struct strings allow; /* as --allow takes them */
     struct sandbox_plugins plugins;
     struct sandbox_limits limits;
     struct sandbox_security security;

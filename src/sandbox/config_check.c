@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "net/port_map.h"
 #include "protocol/prefix.h"
+#include "sandbox/allow_list.h"
 #include "sandbox/mounts.h"
 #include "sandbox/name.h"
 #include "sandbox/nat.h"
@@ -75,7 +76,8 @@ int sandbox_config_check(const struct sandbox_config *config, struct error *err)
     if (nat_check(config, err) < 0 || security_check(config, err) < 0)
         return -err->code;
     AUTO_ARENA struct arena scratch = { 0 };
-    if (port_maps_parse(config->ports, &scratch, &(struct port_maps){ 0 }, err) < 0)
+    if (port_maps_parse(config->ports, &scratch, &(struct port_maps){ 0 }, err) < 0 ||
+        allow_list_check(config, err) < 0)
         return -err->code;
     if (config->ttl_ms > SANDBOX_TTL_MS_MAX)
         return error_set(err, ERANGE, "--ttl is over the limit of ten years");

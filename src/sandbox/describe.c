@@ -74,6 +74,7 @@ static void put_config(struct json_writer *writer, const struct sandbox_config *
 static void put_host_config(struct json_writer *writer, const struct sandbox_config *config) {
     json_begin_object(writer, "HostConfig");
     json_put_string(writer, "NetworkMode", name_of(sandbox_network_names, config->network));
+    json_put_strings(writer, "Allow", config->allow);
     sandbox_ports_describe_wanted(config, "PortBindings", writer);
     json_put_strings(writer, "NatAllow", config->nat.allowances);
     json_put_u64(writer, "Memory", config->limits.memory);

@@ -57,6 +57,13 @@ int monitor_watch_supervisor(struct monitor *monitor, struct error *err) {
     return 0;
 }
 
+int monitor_attach_relays(struct monitor *monitor, struct error *err) {
+    int supervisor = monitor->boot.supervisor.pidfd;
+    return publisher_attach(&monitor->publisher, supervisor, err)
+               ?: allow_list_attach(&monitor->allow_list, monitor->sandbox, &monitor->loop,
+                                    supervisor, err);
+}
+
 static void on_signal(void *context, uint32_t events) {
     (void)events;
     struct monitor *monitor = context;
@@ -145,7 +152,7 @@ static int start(struct monitor *monitor, struct strings image_layers, int launc
         publisher_open(&monitor->publisher, monitor->sandbox, &monitor->loop, err) < 0 ||
         boot_start(monitor->sandbox, image_layers, NULL, &monitor->boot, err) < 0)
         return -err->code;
-    if (publisher_attach(&monitor->publisher, monitor->boot.supervisor.pidfd, err) >= 0 &&
+    if (monitor_attach_relays(monitor, err) >= 0 &&
         sandbox_plugins_start(&monitor->boot.plugins, monitor->boot.supervisor_socket, launcher,
                               err) >= 0 &&
         announce(monitor, err) >= 0)
@@ -183,6 +190,7 @@ static int tear_down(struct monitor *monitor, struct error *err) {
 static _Noreturn void finish(struct monitor *monitor) {
     struct error err;
     recorder_finish(&monitor->recorder);
+    allow_list_close(&monitor->allow_list);
     publisher_close(&monitor->publisher);
     int result = tear_down(monitor, &err);
     drop_fd(&monitor->state_lock);
@@ -222,6 +230,7 @@ _Noreturn void monitor_run(struct sandbox *sandbox, struct strings image_layers,
     };
     struct error err = { 0 };
     if (start(&monitor, image_layers, launcher, &err) < 0) {
+        allow_list_close(&monitor.allow_list);
         publisher_close(&monitor.publisher);
         record_failure(&monitor, &err);
         control_send_error(launcher, &err);

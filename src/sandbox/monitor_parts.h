@@ -2,6 +2,7 @@
 #pragma once
 
 #include "loop/loop.h"
+#include "sandbox/allow_list.h"
 #include "sandbox/boot.h"
 #include "sandbox/control.h"
 #include "sandbox/publisher.h"
@@ -25,6 +26,7 @@ struct monitor {
     struct recorder recorder;
     struct publisher publisher;
     struct watch supervisor, listener, signals, expiry, nat_keeper;
+    struct allow_list allow_list;
     struct timer kill_timer;
     int64_t kill_deadline;
     struct peer *peers;
@@ -37,6 +39,8 @@ struct monitor {
 void monitor_kill(void *context);
 void monitor_stop(struct monitor *monitor, int signal, int64_t timeout_ms);
 int monitor_watch_supervisor(struct monitor *monitor, struct error *err);
+/* Gives a container that has just booted its published ports and its proxy. */
+int monitor_attach_relays(struct monitor *monitor, struct error *err);
 
 /* monitor_peers.c */
 size_t monitor_make_room_for_waiters(void);

@@ -29,9 +29,8 @@ static int replace_container(struct monitor *monitor, const struct sandbox *next
     monitor->ended = !monitor->boot.container || monitor_watch_supervisor(monitor, &second) < 0;
     if (monitor->ended)
         return result < 0 ? result : error_set(err, second.code, "%s", second.text);
-    if (publisher_attach(&monitor->publisher, monitor->boot.supervisor.pidfd, &second) < 0 &&
-        result >= 0)
-        result = error_set(err, second.code, "it has lost its ports: %s", second.text);
+    if (monitor_attach_relays(monitor, &second) < 0 && result >= 0)
+        result = error_set(err, second.code, "it has lost its ports or its proxy: %s", second.text);
     sandbox->state.rolled_back = cut_off;
     state_rewrite(sandbox->dir, &sandbox->state, &second);
     recorder_start(&monitor->recorder, sandbox, monitor->boot.supervisor_socket, &monitor->loop);

@@ -7,16 +7,19 @@
 #include "relay/acceptor.h"
 #include "relay/forward.h"
 #include "relay/order.h"
+#include "relay/proxy.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
 struct relay {
     struct loop loop;
     struct watch orders;
     struct tunnels tunnels;
     struct forwarder forwarder;
+    struct proxy proxy;
 };
 
 static int obey(struct relay *relay, const struct relay_order *order, int fd, struct error *err) {
@@ -29,6 +32,13 @@ static int obey(struct relay *relay, const struct relay_order *order, int fd, st
         forward_tcp_stop(&relay->forwarder, order->id);
         forward_udp_stop(&relay->forwarder, order->id);
         return 0;
+    case RELAY_ALLOW:
+        return allow_rules_add(&relay->proxy.egress.rules, order->text, &relay->proxy.arena, err);
+    case RELAY_LOG:
+        refusals_open(&relay->proxy.refusals, fd);
+        return 0;
+    case RELAY_PROXY:
+        return proxy_start(&relay->proxy, fd, err);
     default:
         return error_set(err, EINVAL, "unknown order");
     }
@@ -55,16 +65,19 @@ static void on_order(void *context, uint32_t events) {
 }
 
 static int start(struct relay *relay, const char *version, struct error *err) {
-    static const char *const calls[] = { "accept4",     "epoll_ctl", "epoll_wait",
-                                         "epoll_pwait", "splice",    NULL };
+    static const char *const calls[] = { "accept4", "epoll_ctl", "epoll_wait", "epoll_pwait",
+                                         "splice",  "pwrite64",  "ftruncate",  NULL };
     if (!text_equal(version, RELAY_VERSION))
         return error_set(err, EPROTONOSUPPORT, "sandbar has been upgraded; restart the sandbox");
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){ REFUSALS_SIZE_MAX, REFUSALS_SIZE_MAX });
     if (loop_open(&relay->loop, err) < 0 || tunnels_open(&relay->tunnels, &relay->loop, err) < 0)
         return -err->code;
-    relay->forwarder.tunnels = &relay->tunnels;
+    relay->forwarder.tunnels = relay->proxy.tunnels = &relay->tunnels;
     relay->forwarder.room =
         acceptor_room(FORWARD_CONNECTIONS_MAX, PORT_MAPS_MAX + FORWARD_UDP_CLIENTS_MAX);
+    relay->proxy.room = acceptor_room(PROXY_CONNECTIONS_MAX, (size_t)4 * RESOLVER_THREADS_MAX);
     relay->orders = (struct watch){ .fd = RELAY_ORDERS_FD, .ready = on_order, .context = relay };
     if (confine_for_network_with(calls, err) < 0)
         return -err->code;

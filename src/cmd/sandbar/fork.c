@@ -67,6 +67,7 @@ static void apply_flags(struct sandbox_config *twin, struct sandbox_config given
     twin->labels = given.labels;
     twin->mounts = given.mounts;
     append(&twin->environment, given.environment, arena);
+    append(&twin->allow, given.allow, arena);
     append(&twin->ports, given.ports, arena);
     append(&twin->secret_names, given.secret_names, arena);
     twin->hostname = given.hostname ?: twin->hostname;

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "base/file.h"
 #include "base/moment.h"
 #include "base/number.h"
 #include "base/scope.h"
@@ -11,10 +12,12 @@
 #include "cmd/sandbar/log_printer.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
+#include "sandbox/allow_list.h"
 #include "sandbox/output_reader.h"
 #include "sandbox/rollback.h"
 
 struct flags {
+    bool network;
     const char *job, *plugin, *offset, *tail, *since, *until, *format;
     bool follow, framed;
 };
@@ -128,6 +131,28 @@ static int configure(const struct flags *flags, struct log_printer *printer, str
     return 0;
 }
 
+static int show_refusals(const char *name, struct error *err) {
+    AUTO_HOME struct home home = { 0 };
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    AUTO_BUFFER struct buffer log = { 0 };
+    if (home_open(&home, err) < 0 || sandbox_open(&home, name, &sandbox, err) < 0)
+        return -err->code;
+    if (sandbox.config.allow.count == 0)
+        return error_set(err, EINVAL, "sandbox %s has no --allow rules, and so no network log",
+                         sandbox.name);
+    if (file_read(sandbox.dir, SANDBOX_NETWORK_LOG, SANDBOX_NETWORK_LOG_MAX, &log, err) < 0)
+        return err->code == ENOENT ? 0 : -err->code;
+    /* The proxy has escaped it, but faces hostile code. */
+    AUTO_BUFFER struct buffer shown = { 0 };
+    for (char *rest = buffer_text(&log); !text_is_empty(rest);) {
+        buffer_consume(&shown, shown.size);
+        text_append_printable(&shown, strsep(&rest, "\n"));
+        if (report_line(buffer_text(&shown), err) < 0)
+            return -err->code;
+    }
+    return 0;
+}
+
 int cmd_logs(int argc, char **argv, struct error *err) {
     struct flags flags = { .tail = "all" };
     AUTO_LOG_PRINTER struct log_printer printer = { .until = INT64_MAX };
@@ -135,6 +160,7 @@ int cmd_logs(int argc, char **argv, struct error *err) {
         { "job", 0, OPTION_STRING, &flags.job, "ID", "show a background job's output" },
         { "plugin", 0, OPTION_STRING, &flags.plugin, "NAME",
           "show the output of a plugin's service" },
+        { "network", 0, OPTION_FLAG, &flags.network, NULL, "show what --allow has refused" },
         { "follow", 'f', OPTION_FLAG, &flags.follow, NULL, "go on until the command ends" },
         { "offset", 0, OPTION_STRING, &flags.offset, "N",
           "start N bytes in, and tell the next offset" },
@@ -166,6 +192,10 @@ int cmd_logs(int argc, char **argv, struct error *err) {
     if (options_parse(&usage, argc, argv, &arena, &names, err) < 0 ||
         configure(&flags, &printer, err) < 0)
         return -err->code;
+    if (flags.network && argc > 3)
+        return error_set(err, EINVAL, "--network cannot be used with other options");
+    if (flags.network)
+        return show_refusals(names.items[0], err);
     int status = flags.job || flags.plugin
                      ? show_job_log(names.items[0], &flags, &printer, err)
                      : show_main_log(names.items[0], flags.follow, &printer, err);

@@ -85,6 +85,7 @@ static const char *option_of_new_sandbox(const struct sandbox_config *config) {
         { "--name", config->name },
         { "--hostname", config->hostname },
         { "--label", config->labels.count },
+        { "--allow", config->allow.count > 0 },
         { "--publish", config->ports.count > 0 },
         { "--env", config->environment.count > config->secret_names.count },
         { "--user", config->user },

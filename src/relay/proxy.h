@@ -1,0 +1,23 @@
+/* proxy.h: the HTTP proxy of a sandbox with an allow-list. Its clients are hostile. Each request is
+ * judged by itself, and gets a connection of its own to the server. */
+#pragma once
+
+#include "relay/acceptor.h"
+#include "relay/egress.h"
+#include "relay/refusals.h"
+#include "relay/tunnel.h"
+
+#define PROXY_OWN_NAME "sandbar.internal" /* its page has the rules and the refusals */
+enum { PROXY_CONNECTIONS_MAX = 1024 };
+
+struct proxy {
+    struct egress egress;
+    struct refusals refusals;
+    struct tunnels *tunnels;
+    struct acceptor acceptor;
+    size_t clients, room;
+    struct arena arena; /* for the rules */
+};
+
+/* The rules, the log, `room` and `tunnels` are set already. Takes the listener. */
+int proxy_start(struct proxy *proxy, int listener, struct error *err);
