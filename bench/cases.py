@@ -16,6 +16,7 @@ import snapshot_cases
 from browser_cases import first_page
 from first_cell import first_cell
 from plugin_cases import start_with_plugins
+from port_cases import published_port
 from postgres_cases import first_query
 from floor_cases import against_the_floor, create_start_delete
 from session_start import first_answer
@@ -171,6 +172,7 @@ CASES = [
     Case("session-run", "exec_run", session_run, rounds=200, target=1 / 50),
     Case("output", "docker exec", output_against_docker, rounds=6, target=0.4),
     Case("output-pipe", "a bare pipe", output_against_pipe, rounds=10, target=1.3),
+    Case("published-port", "docker-proxy", published_port, rounds=6, target=1),
     Case("tracking", "a cgroup", tracking, rounds=40, rest=0.05),
     Case("load", "docker load", image_cases.load, rounds=image_cases.LOAD_ROUNDS, target=1),
     Case("start-large-image", "a small image", image_cases.start_large_image, rounds=100,
