@@ -5,6 +5,7 @@ import json
 import os
 import re
 import signal
+import sys
 import tarfile
 import zipfile
 
@@ -83,6 +84,36 @@ def test_tunnels_and_plain_requests_carry_every_byte(box, internet):
     assert statuses(box("curl -sI web.test/big web.test/big")) == [200, 200]
     assert "403" in box("curl -sS https://other.test/ 2>&1 || true")
     assert box(f"curl -s --noproxy '*' {internet.web} || echo $?") == "7\n"
+
+
+UPLOAD_SERVER = """
+import hashlib, http.server
+class Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    def do_PUT(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        while "Transfer-Encoding" in self.headers and (size := int(self.rfile.readline(), 16)):
+            body += self.rfile.read(size + 2)[:-2]
+        if "Transfer-Encoding" in self.headers:
+            self.rfile.readline()
+        self.send_response_only(200)
+        self.end_headers()
+        self.wfile.write(hashlib.md5(body).hexdigest().encode() + b" ")
+server = http.server.HTTPServer(("", 90), Handler)
+print("ready", flush=True)
+server.serve_forever()
+"""
+
+
+@pytest.fixture(scope="module")
+def upload_server(internet):
+    internet.start(*internet.enter, sys.executable, "-c", UPLOAD_SERVER)
+
+
+def test_uploads_arrive_whole(upload_server, box):
+    digests = box("""cd /tmp; head -c 3000000 /dev/urandom >up
+        curl -sST up web.test:90; curl -sST - web.test:90 <up; md5sum <up""").split()
+    assert digests[:2] == [digests[2]] * 2
 
 
 def test_package_managers_need_no_set_up(box, internet):

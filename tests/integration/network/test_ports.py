@@ -69,9 +69,10 @@ def relay_of(sandbar, name):
             if Path(f"/proc/{pid}/comm").read_text() == "sandbar-relay\n"]
 
 
-@pytest.mark.parametrize("network", ["none", "host"])
-def test_every_byte_arrives_across_a_half_close(sandbar, serve, network):
-    name = serve(sandbar, "-p", "8000", "-p", "[::1]::8000", "-h", "box", "--network", network)
+@pytest.mark.parametrize("mode",
+                         ["--network=none", "--network=host", "--network=nat", "--hardened"])
+def test_every_byte_arrives_across_a_half_close(sandbar, serve, mode):
+    name = serve(sandbar, "-p", "8000", "-p", "[::1]::8000", "-h", "box", mode)
     first, second = sandbar("port", name).lines
     address = address_of(sandbar, name)
     assert first == f"8000/tcp -> 127.0.0.1:{address[1]}"
