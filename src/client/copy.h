@@ -15,6 +15,8 @@ struct copy {
     const char *user; /* NULL for the sandbox's */
     bool follow;      /* a link that is the source itself */
     bool keep_owners;
+    const char *owner;   /* USER[:GROUP] for all that goes in, or NULL */
+    bool replace_kinds;  /* going in, a file may replace a folder, and a folder a file */
     uint64_t size_limit; /* on what comes out; 0 for COPY_SIZE_DEFAULT */
 
     /* Set by each call. */

@@ -29,6 +29,10 @@ static int upload_start(struct upload *upload, const char *name, bool must_be_fo
         json_put_exact(&writer, "name", name);
     json_put_bool(&writer, "must_be_folder", must_be_folder);
     json_put_bool(&writer, "keep_owners", copy->keep_owners);
+    if (copy->owner)
+        json_put_exact(&writer, "owner", copy->owner);
+    if (copy->replace_kinds)
+        json_put_bool(&writer, "replace_kinds", true);
     return transfer_start(&upload->transfer, &writer, err);
 }
 

@@ -16,11 +16,11 @@ struct descriptor_path descriptor_path(int fd) {
 struct copy_attributes copy_attributes_of(const struct copy_entry *entry,
                                           const struct copy_destination *destination) {
     return (struct copy_attributes){
-        .sets_owner = destination->keep_owners,
+        .sets_owner = destination->keep_owners || destination->has_owner,
         .sets_mode = entry->kind != COPY_SYMLINK,
         .sets_time = true,
-        .uid = entry->uid,
-        .gid = entry->gid,
+        .uid = destination->has_owner ? destination->uid : entry->uid,
+        .gid = destination->has_owner ? destination->gid : entry->gid,
         .mode = destination->confined ? entry->mode & ~SET_ID_BITS : entry->mode,
         .modified = entry->modified,
     };

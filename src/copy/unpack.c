@@ -2,6 +2,7 @@
 
 #include "base/fallback.h"
 #include "base/fd.h"
+#include "base/file.h"
 #include "base/scope.h"
 #include "copy/cursor.h"
 #include "copy/destination.h"
@@ -141,6 +142,15 @@ static int make_hard_link(struct unpacking *state, const struct copy_entry *entr
     return 0;
 }
 
+/* A link to a folder counts as one where a folder is wanted. */
+static int remove_other_kind(int folder, const char *name, bool wants_folder, struct error *err) {
+    struct stat there;
+    if (fstatat(folder, name, &there, wants_folder ? 0 : AT_SYMLINK_NOFOLLOW) < 0 ||
+        (bool)S_ISDIR(there.st_mode) == wants_folder)
+        return 0;
+    return tree_remove(folder, name, err);
+}
+
 static int make_entry(struct unpacking *state, const struct copy_entry *entry, struct error *err) {
     if (entry->kind == COPY_HARD_LINK)
         return make_hard_link(state, entry, err);
@@ -152,6 +162,9 @@ static int make_entry(struct unpacking *state, const struct copy_entry *entry, s
     int folder = move_beside(state, entry->path, &name, err);
     if (folder < 0 || !*name) /* the folder that is merged with stays as it is */
         return MIN(folder, 0);
+    if (state->destination->replace_kinds &&
+        remove_other_kind(folder, name, entry->kind == COPY_FOLDER, err) < 0)
+        return -err->code;
     if (entry->kind == COPY_FILE)
         return make_file(state, folder, name, entry, err);
     if (entry->kind != COPY_FOLDER)

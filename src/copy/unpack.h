@@ -10,6 +10,9 @@ struct copy_destination {
     const char *name;
     bool must_be_folder; /* `path` must be a folder already */
     bool keep_owners;    /* where this process may */
+    bool replace_kinds;  /* a file may take a folder's place, and a folder a file's */
+    bool has_owner;      /* all that is made gets `uid` and `gid`, where this process may */
+    uint32_t uid, gid;
     /* The stream has less right to this filesystem than the caller. It gets no set-id bit,
      * no way through a symbolic link, and hard links only to its own files. */
     bool confined;

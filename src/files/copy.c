@@ -4,10 +4,14 @@
 #include "base/scope.h"
 #include "copy/pack.h"
 #include "copy/unpack.h"
+#include "linux/accounts.h"
+
+#include <fcntl.h>
 
 struct copy_in_request {
     struct file_scope scope;
     struct copy_destination destination;
+    const char *owner;
 };
 
 struct copy_out_request {
@@ -24,6 +28,9 @@ static const struct json_field in_fields[] = {
       .offset = offsetof(struct copy_in_request, destination.must_be_folder) },
     { "keep_owners", json_bool,
       .offset = offsetof(struct copy_in_request, destination.keep_owners) },
+    { "replace_kinds", json_bool,
+      .offset = offsetof(struct copy_in_request, destination.replace_kinds) },
+    { "owner", json_string, .offset = offsetof(struct copy_in_request, owner) },
     { 0 },
 };
 
@@ -55,14 +62,29 @@ static int check_scope(const struct file_scope *scope, struct error *err) {
     return scope->beneath ? error_set(err, EOPNOTSUPP, "a copy does not take 'beneath'") : 0;
 }
 
+static int choose_owner(const char *user, struct copy_destination *destination, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    AUTO_FD int root = open("/", O_PATH | O_CLOEXEC);
+    struct account account;
+    if (account_resolve(root, user, &arena, &account, err) < 0)
+        return -err->code;
+    destination->has_owner = true;
+    destination->uid = account.uid;
+    destination->gid = account.gid;
+    return 0;
+}
+
 static int run_copy_in(struct worker *worker, const void *body, struct error *err) {
     const struct copy_in_request *request = body;
     AUTO_FREE struct source *source = xcalloc(1, sizeof *source);
     source->worker = worker;
     AUTO_COPY_INPUT struct copy_input input = { .read = read_input, .context = source };
     uint64_t devices = 0;
+    struct copy_destination destination = request->destination;
+    if (request->owner && choose_owner(request->owner, &destination, err) < 0)
+        return -err->code;
     if (check_scope(&request->scope, err) < 0 || worker_hold_signals(worker, err) < 0 ||
-        copy_unpack(&input, &request->destination, &devices, err) < 0)
+        copy_unpack(&input, &destination, &devices, err) < 0)
         return -err->code;
     json_put_u64(worker->result, "devices", devices);
     return 0;

@@ -1,5 +1,6 @@
 #include "image/change.h"
 
+#include "base/number.h"
 #include "base/text.h"
 #include "linux/environment.h"
 #include "json/json.h"
@@ -123,13 +124,53 @@ static int change_workdir(struct change *change) {
     return 0;
 }
 
+static void set_member(struct string_map *map, struct string_pair member, struct arena *arena) {
+    struct string_pair *slot = NULL;
+    FOR_EACH(other, *map)
+        if (text_equal(other->key, member.key))
+            slot = other;
+    *(slot ?: LIST_ADD(arena, *map)) = member;
+}
+
+static int change_label(struct change *change) {
+    while (*change->rest) {
+        struct string_pair label = { .key = read_word(change, "=" BLANKS) };
+        if (!label.key)
+            return -change->err->code;
+        if (!*label.key || *change->rest++ != '=')
+            return error_set(change->err, EINVAL, "expected KEY=VALUE");
+        label.value = read_word(change, BLANKS);
+        if (!label.value)
+            return -change->err->code;
+        set_member(&change->config->new_labels, label, change->arena);
+    }
+    return 0;
+}
+
+static int change_expose(struct change *change) {
+    while (*change->rest) {
+        const char *word = read_word(change, BLANKS);
+        if (!word)
+            return -change->err->code;
+        char *protocol = arena_strdup(change->arena, word);
+        uint64_t port = 0;
+        if (number_parse_u64(strsep(&protocol, "/"), UINT16_MAX, &port, change->err) < 0 ||
+            (protocol && !text_equal(protocol, "tcp") && !text_equal(protocol, "udp")))
+            return error_set(change->err, EINVAL, "expected PORT, PORT/tcp or PORT/udp");
+        const char *key = arena_format(change->arena, "%d/%s", (int)port, protocol ?: "tcp");
+        set_member(&change->config->new_ports, (struct string_pair){ key, "" }, change->arena);
+    }
+    return 0;
+}
+
 static const struct instruction {
     const char *name;
     int (*apply)(struct change *change);
 } instructions[] = {
-    { "CMD", change_cmd },   { "ENTRYPOINT", change_entrypoint },
-    { "ENV", change_env },   { "STOPSIGNAL", change_stop_signal },
-    { "USER", change_user }, { "WORKDIR", change_workdir },
+    { "CMD", change_cmd },     { "ENTRYPOINT", change_entrypoint },
+    { "ENV", change_env },     { "STOPSIGNAL", change_stop_signal },
+    { "USER", change_user },   { "WORKDIR", change_workdir },
+    { "LABEL", change_label }, { "EXPOSE", change_expose },
 };
 
 static char *trimmed(const char *text, struct arena *arena) {
@@ -152,5 +193,31 @@ int image_config_change(struct image_config *config, const char *instruction, st
         if (strcasecmp(name, instructions[i].name) == 0)
             return *change.rest ? instructions[i].apply(&change)
                                 : error_set(err, EINVAL, "%s needs a value", name);
-    return error_set(err, EINVAL, "expected CMD, ENTRYPOINT, ENV, STOPSIGNAL, USER or WORKDIR");
+    return error_set(err, EINVAL,
+                     "expected CMD, ENTRYPOINT, ENV, EXPOSE, LABEL, STOPSIGNAL, USER or WORKDIR");
+}
+
+/* The members of a set are empty objects. */
+static void put_merged(const char *key, const struct json *inherited, struct string_map added,
+                       bool is_set, struct json_writer *writer) {
+    const struct json *old = json_get(inherited, key);
+    if (!old && added.count == 0)
+        return;
+    json_begin_object(writer, key);
+    if (old && old->type == JSON_OBJECT)
+        JSON_FOR_EACH(member, old)
+            if (!string_map_get(&added, member->key))
+                json_put_tree(writer, member->key, member);
+    FOR_EACH(member, added)
+        if (is_set)
+            json_put_tree(writer, member->key, &(struct json){ .type = JSON_OBJECT });
+        else
+            json_put_string(writer, member->key, member->value);
+    json_end_object(writer);
+}
+
+void image_config_put_additions(const struct image_config *config, const struct json *inherited,
+                                struct json_writer *writer) {
+    put_merged("Labels", inherited, config->new_labels, false, writer);
+    put_merged("ExposedPorts", inherited, config->new_ports, true, writer);
 }

@@ -9,6 +9,7 @@
 #include "base/arena.h"
 #include "image/digest.h"
 #include "image/home.h"
+#include "json/decode.h"
 
 #define IMAGE_BASE "base"
 #define IMAGE_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -22,6 +23,8 @@ enum {
 struct image_config {
     struct strings env, entrypoint, cmd;
     const char *user, *working_dir, *stop_signal;
+    /* Only what image_config_change() has added. A port is "80/tcp". */
+    struct string_map new_labels, new_ports;
 };
 
 struct image {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/scope.h"
+#include "image/change.h"
 #include "image/collect.h"
 #include "image/hash.h"
 #include "image/helper.h"
@@ -32,6 +33,7 @@ static void put_config(struct json_writer *writer, const struct image_config *co
     put_if_set(writer, "User", config->user);
     put_if_set(writer, "WorkingDir", config->working_dir);
     put_if_set(writer, "StopSignal", config->stop_signal);
+    image_config_put_additions(config, NULL, writer);
     json_end_object(writer);
 }
 
@@ -41,6 +43,7 @@ static void describe(const struct import *import, const struct digest *layer, st
     struct json_writer writer = json_writer_open(out, JSON_COMPACT);
     json_begin_object(&writer, NULL);
     json_put_string(&writer, "created", now.text);
+    put_if_set(&writer, "comment", import->comment);
     json_put_string(&writer, "architecture", platform_of_host().architecture);
     json_put_string(&writer, "os", "linux");
     put_config(&writer, &import->config);
@@ -69,8 +72,12 @@ static int publish(int store, const struct staged_layer *layer, const struct buf
     if (layer_commit(store, layer, err) < 0 ||
         file_replace_durably(store, path, config->data, config->size, 0600, err) < 0)
         return -err->code;
-    return name ? tags_overwrite(store, &(struct tag){ *name, id }, err)
-                : store_write_link(store, STORE_BASE_LINK, &id, err);
+    if (!name)
+        return store_write_link(store, STORE_BASE_LINK, &id, err);
+    struct tag tag = { *name, id };
+    if (!*name->tag)
+        memcpy(tag.name.tag, id.hex, sizeof id.hex);
+    return tags_overwrite(store, &tag, err);
 }
 
 static int commit(const struct home *home, int store, const struct staged_layer *layer,

@@ -9,7 +9,7 @@
 struct import {
     int input;
     uint64_t size_limit;
-    struct image_name name;
+    struct image_name name; /* IMAGE_UNNAMED with an empty tag keeps it under its id */
     struct image_config config;
     const char *comment; /* may be NULL */
 };

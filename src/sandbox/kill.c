@@ -5,6 +5,7 @@
 #include "client/jobs.h"
 #include "linux/unix_socket.h"
 #include "sandbox/control.h"
+#include "sandbox/notes.h"
 #include "sandbox/sandbox.h"
 
 #include <signal.h>
@@ -46,5 +47,6 @@ int sandbox_kill(struct sandbox *sandbox, int signal, struct error *err) {
     int64_t deadline = clock_now_ms() + JOBS_ANSWER_TIMEOUT_MS;
     if (signal == SIGTERM && sandbox->config.command.count == 0)
         return begin_stopping(sandbox, deadline, err);
+    sandbox_note_signal(sandbox, signal);
     return signal_main_command(sandbox, signal, deadline, err);
 }

@@ -10,6 +10,7 @@
 #include "sandbox/guests.h"
 #include "sandbox/monitor.h"
 #include "sandbox/name.h"
+#include "sandbox/notes.h"
 #include "sandbox/plugins.h"
 #include "sandbox/rollback.h"
 #include "sandbox/sandbox.h"
@@ -47,6 +48,8 @@ static int fork_monitor(struct launcher *launcher, struct strings layers, struct
     AUTO_FD int state_lock = state_begin(sandbox->dir, err);
     if (state_lock < 0 || (!launcher->resumed && sandbox_save_config(sandbox, err) < 0))
         return -err->code;
+    if (!launcher->resumed)
+        sandbox_note(sandbox, "create");
 
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
@@ -115,6 +118,7 @@ int launcher_create(const struct home *home, const struct sandbox_config *wanted
     if (state_append(sandbox->dir, &sandbox->state, err) < 0 ||
         sandbox_save_config(sandbox, err) < 0)
         return take_back(sandbox, err);
+    sandbox_note(sandbox, "create");
     sandbox_unlock(sandbox);
     sandbox_sync_config(sandbox);
     return 0;

@@ -8,6 +8,7 @@
 #include "protocol/job.h"
 #include "sandbox/detach.h"
 #include "sandbox/monitor_parts.h"
+#include "sandbox/notes.h"
 #include "sandbox/overlay.h"
 #include "sandbox/plugins.h"
 #include "sandbox/sandbox.h"
@@ -28,6 +29,8 @@ void monitor_kill(void *context) {
 void monitor_stop(struct monitor *monitor, int signal, int64_t timeout_ms) {
     struct error not_paused;
     monitor->stopping |= signal || timeout_ms >= 0;
+    if (signal)
+        sandbox_note_signal(monitor->sandbox, signal);
     if (signal == SIGKILL) {
         monitor_kill(monitor);
     } else if (signal && monitor->boot.container) {
@@ -181,6 +184,7 @@ static int tear_down(struct monitor *monitor, struct error *err) {
         sandbox_lock(sandbox, err) < 0)
         return -err->code;
     sandbox->state.expired = monitor->expired;
+    sandbox_note_end(sandbox);
     int result = record_end(monitor, err);
     drop_fd(&monitor->state_lock);
     sandbox_unlock(sandbox);
@@ -236,6 +240,7 @@ _Noreturn void monitor_run(struct sandbox *sandbox, struct strings image_layers,
         control_send_error(launcher, &err);
         _exit(1);
     }
+    sandbox_note(sandbox, "start");
     recorder_start(&monitor.recorder, sandbox, monitor.boot.supervisor_socket, &monitor.loop);
     sandbox_unlock(sandbox);
     control_send(launcher, &(struct control_message){ .type = CONTROL_DONE });

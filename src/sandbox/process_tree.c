@@ -63,10 +63,8 @@ static size_t first_child(const struct census *census, pid_t pid) {
     return low;
 }
 
-int process_tree_add_up(pid_t root, struct process_totals *out, struct error *err) {
-    *out = (struct process_totals){ 0 };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct census census = { .arena = &arena };
+static int find_tree(pid_t root, struct census *tree, struct error *err) {
+    struct census census = { .arena = tree->arena };
     AUTO_FD int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (proc < 0)
         return error_errno(err, "open /proc");
@@ -77,19 +75,36 @@ int process_tree_add_up(pid_t root, struct process_totals *out, struct error *er
     if (count > 0)
         qsort(all, count, sizeof *all, by_parent);
 
-    LIST_OF(struct member) tree = { 0 };
     FOR_EACH(member, census.members)
         if (member->pid == root)
-            *LIST_ADD(&arena, tree) = *member;
+            *LIST_ADD(tree->arena, tree->members) = *member;
     /* Pids that were reused during the census could form a circle, hence the second bound. */
-    for (size_t i = 0; i < tree.count && i < count; i++) {
-        const struct member member = tree.items[i];
-        out->cpu_ns += member.ticks * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
-        out->resident += member.pages * (uint64_t)sysconf(_SC_PAGESIZE);
-        out->threads += member.threads;
-        for (size_t j = first_child(&census, member.pid); j < count && all[j].parent == member.pid;
-             j++)
-            *LIST_ADD(&arena, tree) = all[j];
+    for (size_t i = 0; i < tree->members.count && i < count; i++) {
+        pid_t pid = tree->members.items[i].pid;
+        for (size_t j = first_child(&census, pid); j < count && all[j].parent == pid; j++)
+            *LIST_ADD(tree->arena, tree->members) = all[j];
     }
     return 0;
+}
+
+int process_tree_list(pid_t root, struct arena *arena, struct process_ids *out, struct error *err) {
+    *out = (struct process_ids){ 0 };
+    struct census tree = { .arena = arena };
+    int result = find_tree(root, &tree, err);
+    FOR_EACH(member, tree.members)
+        *LIST_ADD(arena, *out) = member->pid;
+    return result;
+}
+
+int process_tree_add_up(pid_t root, struct process_totals *out, struct error *err) {
+    *out = (struct process_totals){ 0 };
+    AUTO_ARENA struct arena arena = { 0 };
+    struct census tree = { .arena = &arena };
+    int result = find_tree(root, &tree, err);
+    FOR_EACH(member, tree.members) {
+        out->cpu_ns += member->ticks * (1000000000 / (uint64_t)sysconf(_SC_CLK_TCK));
+        out->resident += member->pages * (uint64_t)sysconf(_SC_PAGESIZE);
+        out->threads += member->threads;
+    }
+    return result;
 }

@@ -7,6 +7,7 @@
 #include "linux/unix_socket.h"
 #include "sandbox/control.h"
 #include "sandbox/name.h"
+#include "sandbox/notes.h"
 #include "sandbox/rollback.h"
 
 #include <signal.h>
@@ -94,6 +95,8 @@ static int stop(struct sandbox *sandbox, struct control_message request, struct 
         if (ask_and_await_end(sandbox, &request, err) < 0 && err->code != ECONNRESET)
             return error_wrap(err, "stop sandbox %s, whose monitor is process %d", sandbox->name,
                               sandbox->state.monitor_pid);
+        if (request.signal != SIGKILL)
+            sandbox_note(sandbox, "stop");
         result = sandbox_refresh(sandbox, err);
     }
     if (result >= 0 && sandbox->monitored && sandbox->state.started == started)
@@ -127,6 +130,7 @@ int sandbox_set_paused(struct sandbox *sandbox, bool paused, struct error *err) 
     if (socket < 0)
         return error_wrap(err, "cannot %s sandbox %s", paused ? "pause" : "unpause", sandbox->name);
     sandbox->state.status = paused ? SANDBOX_PAUSED : SANDBOX_RUNNING;
+    sandbox_note(sandbox, paused ? "pause" : "unpause");
     return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "image/image.h"
 #include "sandbox/guests.h"
 #include "sandbox/name.h"
+#include "sandbox/notes.h"
 #include "sandbox/plugins.h"
 #include "sandbox/reclaim.h"
 #include "sandbox/switchover.h"
@@ -177,7 +178,9 @@ int sandbox_erase(const struct sandbox *sandbox, struct error *err) {
     if (delete_container(sandbox, err) < 0 || guests_remove_all(sandbox, err) < 0 ||
         home_enter(sandbox->home, err) < 0)
         return -err->code;
-    if (unlinkat(sandbox->dir, SANDBOX_CONFIG_FILE, 0) < 0 && errno != ENOENT)
+    if (unlinkat(sandbox->dir, SANDBOX_CONFIG_FILE, 0) == 0)
+        sandbox_note(sandbox, "destroy");
+    else if (errno != ENOENT)
         return error_errno(err, "remove sandbox %s", sandbox->name);
     sandbox_plugins_release(sandbox);
     bool own_image = reclaim_has_own_image(sandbox);
@@ -240,6 +243,7 @@ int sandbox_settle(struct sandbox *sandbox, struct error *err) {
         return abandoned;
     if (delete_container(sandbox, err) < 0)
         return -err->code;
+    bool was_up = sandbox_state_is_up(&sandbox->state);
     sandbox->state = (struct sandbox_state){
         .status = SANDBOX_EXITED,
         .started = sandbox->state.started,
@@ -247,6 +251,8 @@ int sandbox_settle(struct sandbox *sandbox, struct error *err) {
         .exit_code = 128 + SIGKILL,
         .error = "its monitor was killed, or the host restarted",
     };
+    if (was_up)
+        sandbox_note_end(sandbox);
     if (is_spent(sandbox))
         return sandbox_erase(sandbox, err) < 0 ? -err->code : no_such_sandbox(sandbox->name, err);
     struct error disk_full; /* the next look then comes to the same conclusion */

@@ -145,6 +145,7 @@ static int commit(struct capture *capture, const struct image_name *name, struct
                       err) < 0)
         return -err->code;
     AUTO_BUFFER struct buffer config = { 0 };
+    lineage->author = capture->request->author;
     lineage_encode(lineage, &config);
     *id = hash_of(config.data, config.size);
     const struct new_image image = { .config = config.data,

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "image/change.h"
 #include "image/manifest.h"
 #include "linux/environment.h"
 
@@ -129,8 +130,9 @@ static void put_if_any(struct json_writer *writer, const char *key, struct strin
 }
 
 static void put_config(struct json_writer *writer, const struct lineage *lineage) {
-    static const char *const own[] = { "Env",        "Entrypoint", "Cmd", "User",
-                                       "WorkingDir", "StopSignal", NULL };
+    static const char *const own[] = { "Env",    "Entrypoint",   "Cmd",
+                                       "User",   "WorkingDir",   "StopSignal",
+                                       "Labels", "ExposedPorts", NULL };
     const struct image_config *config = &lineage->description.config;
     const struct json *inherited = json_get(lineage->parent, "config");
     json_begin_object(writer, "config");
@@ -140,6 +142,7 @@ static void put_config(struct json_writer *writer, const struct lineage *lineage
     put_if_set(writer, "User", config->user);
     put_if_set(writer, "WorkingDir", config->working_dir);
     put_if_set(writer, "StopSignal", config->stop_signal);
+    image_config_put_additions(config, inherited, writer);
     if (inherited && inherited->type == JSON_OBJECT) {
         JSON_FOR_EACH(member, inherited)
             if (!is_among(member->key, own))
@@ -165,6 +168,7 @@ void lineage_encode(const struct lineage *lineage, struct buffer *out) {
     struct json_writer writer = json_writer_open(out, JSON_COMPACT);
     json_begin_object(&writer, NULL);
     json_put_string(&writer, "created", lineage->created);
+    put_if_set(&writer, "author", lineage->author);
     put_if_set(&writer, "comment", lineage->history.items[lineage->history.count - 1].comment);
     json_put_string(&writer, "architecture",
                     json_get_string(parent, "architecture") ?: platform_of_host().architecture);

@@ -11,7 +11,7 @@ struct lineage {
     const struct json *parent; /* NULL for a folder image */
     struct image_description description;
     LIST_OF(struct lineage_step) history; /* as many have a layer as there are layers */
-    const char *created;
+    const char *created, *author;         /* the latter may be NULL */
     struct arena arena;
 };
 

@@ -19,6 +19,8 @@ static struct strings arguments_of(const char *program, const struct snapshot_re
         *LIST_ADD(arena, list) = arena_format(arena, "--holder=%s", request->holder);
     if (request->message)
         *LIST_ADD(arena, list) = arena_format(arena, "--message=%s", request->message);
+    if (request->author)
+        *LIST_ADD(arena, list) = arena_format(arena, "--author=%s", request->author);
     FOR_EACH(change, request->changes)
         *LIST_ADD(arena, list) = arena_format(arena, "--change=%s", *change);
     *LIST_ADD(arena, list) = "--";

@@ -9,6 +9,7 @@ struct snapshot_request {
     const char *image;      /* NULL keeps it as IMAGE_UNNAMED, until its id is removed */
     const char *holder;     /* with no `image`: as in struct new_image; or NULL */
     const char *message;    /* may be NULL */
+    const char *author;     /* may be NULL */
     struct strings changes; /* as image_config_change() takes them */
     bool quiet;             /* no note about volumes */
 };

@@ -33,7 +33,7 @@ static int parse(int argc, char **argv, struct arena *arena, struct import *impo
     const char *max_size = NULL;
     const struct option_row options[] = {
         { "change", 'c', OPTION_LIST, &changes, "INSTRUCTION",
-          "apply CMD, ENTRYPOINT, ENV, STOPSIGNAL, USER or WORKDIR" },
+          "apply CMD, ENTRYPOINT, ENV, EXPOSE, LABEL, STOPSIGNAL, USER or WORKDIR" },
         { "message", 'm', OPTION_STRING, &import->comment, "TEXT", "a note for the history" },
         { "max-size", 0, OPTION_STRING, &max_size, "SIZE",
           "refuse an archive that unpacks to more (default 64g)" },
@@ -50,8 +50,11 @@ static int parse(int argc, char **argv, struct arena *arena, struct import *impo
         .max_operands = 2,
         .flags_after_operands = true,
     };
-    if (options_parse(&usage, argc, argv, arena, &operands, err) < 0 ||
-        image_name_parse(operands.items[1], &import->name, err) < 0)
+    if (options_parse(&usage, argc, argv, arena, &operands, err) < 0)
+        return -err->code;
+    if (strcmp(operands.items[1], IMAGE_UNNAMED) == 0)
+        import->name = (struct image_name){ .repository = IMAGE_UNNAMED };
+    else if (image_name_parse(operands.items[1], &import->name, err) < 0)
         return -err->code;
     *path = operands.items[0];
     if (image_name_is_base(&import->name))

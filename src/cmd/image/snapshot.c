@@ -10,8 +10,9 @@ static int take(int argc, char **argv, size_t min_operands, struct digest *id, s
     struct snapshot_request request = { 0 };
     const struct option_row options[] = {
         { "change", 'c', OPTION_LIST, &request.changes, "INSTRUCTION",
-          "apply CMD, ENTRYPOINT, ENV, STOPSIGNAL, USER or WORKDIR" },
+          "apply CMD, ENTRYPOINT, ENV, EXPOSE, LABEL, STOPSIGNAL, USER or WORKDIR" },
         { "message", 'm', OPTION_STRING, &request.message, "TEXT", "a note for the history" },
+        { "author", 'a', OPTION_STRING, &request.author, "TEXT", "who made the image" },
         { "quiet", 'q', OPTION_FLAG, &request.quiet, NULL, "print no note about volumes" },
         { "holder", 0, OPTION_STRING, &request.holder, NULL, NULL }, /* for fork */
         { 0 },
