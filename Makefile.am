@@ -74,6 +74,7 @@ include src/cmd/systemd/local.am
 include completion/local.am
 include man/local.am
 include rootfs/local.am
+include systemd/local.am
 include tests/local.am
 
 static-programs: bin/sandbar bin/sandbar-runtime $(supervisor_PROGRAMS)

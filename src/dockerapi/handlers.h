@@ -3,4 +3,10 @@
 
 #include "dockerapi/call.h"
 
+api_handler api_info, api_events, api_commit;
+api_handler api_image_list, api_image_inspect, api_image_history, api_image_tag, api_image_remove;
+api_handler api_image_prune, api_image_create, api_image_pull, api_image_load, api_image_save;
+api_handler api_image_save_many, api_archive_stat, api_archive_get, api_archive_put;
+api_handler api_container_top, api_container_stats, api_container_changes;
+
 api_handler api_ping, api_version;

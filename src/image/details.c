@@ -15,8 +15,8 @@ static bool is_origin(const struct catalog_image *image, const char *text) {
     return false;
 }
 
-static void put_names(const struct catalog_image *image, struct arena *arena,
-                      struct json_writer *writer) {
+void image_put_names(const struct catalog_image *image, struct json_writer *writer) {
+    AUTO_ARENA struct arena arena = { 0 };
     json_begin_array(writer, "RepoTags");
     if (image->built_in)
         json_put_string(writer, NULL, IMAGE_BASE ":latest");
@@ -24,13 +24,13 @@ static void put_names(const struct catalog_image *image, struct arena *arena,
     FOR_EACH(tag, image->names)
         if (!image_name_digest(&tag->name, &pinned))
             json_put_string(writer, NULL,
-                            arena_format(arena, "%s:%s", tag->name.repository, tag->name.tag));
+                            arena_format(&arena, "%s:%s", tag->name.repository, tag->name.tag));
     json_end_array(writer);
     json_begin_array(writer, "RepoDigests");
     FOR_EACH(origin, image->origins)
         json_put_string(writer, NULL, *origin);
     FOR_EACH(tag, image->names) {
-        const char *text = arena_format(arena, "%s%s", tag->name.repository, tag->name.tag);
+        const char *text = arena_format(&arena, "%s%s", tag->name.repository, tag->name.tag);
         if (image_name_digest(&tag->name, &pinned) && !is_origin(image, text))
             json_put_string(writer, NULL, text);
     }
@@ -64,7 +64,7 @@ void image_put_details(const struct catalog_image *image, struct json_writer *wr
     AUTO_ARENA struct arena arena = { 0 };
     json_begin_object(writer, NULL);
     json_put_string(writer, "Id", arena_format(&arena, DIGEST_PREFIX "%s", image->id.hex));
-    put_names(image, &arena, writer);
+    image_put_names(image, writer);
     json_put_string(writer, "Parent", "");
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         json_put_string(writer, texts[i].key, text_of(image->document, texts[i].value));

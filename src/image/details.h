@@ -1,9 +1,11 @@
-/* details.h: an image in Docker's words and shapes. Both take what catalog_get() filled in. */
+/* details.h: an image in Docker's words and shapes. All take what catalog_get() filled in. */
 #pragma once
 
 #include "image/catalog.h"
 #include "json/write.h"
 
+/* The members RepoTags and RepoDigests. */
+void image_put_names(const struct catalog_image *image, struct json_writer *writer);
 /* The object that `inspect` prints. */
 void image_put_details(const struct catalog_image *image, struct json_writer *writer);
 

@@ -7,6 +7,7 @@
 #include "cmd/sandbar/verbs.h"
 #include "dockerapi/listener.h"
 #include "dockerapi/server.h"
+#include "image/activity.h"
 
 #define GROUP_FILE "/etc/group"
 enum { GROUP_FILE_MAX = 16 << 20, TIMEOUT_MS_DEFAULT = 30 * 1000, TIMEOUT_MS_MOST = 3600 * 1000 };
@@ -103,7 +104,7 @@ int cmd_serve(int argc, char **argv, struct error *err) {
         parse_timeout(timeout, &api.timeout_ms, err) < 0 ||
         resolve_folders(api.bind_folders, &arena, err) < 0 ||
         read_defaults(&(struct sandbox_config){ 0 }, &arena, err) < 0 ||
-        home_open(&home, err) < 0 ||
+        home_open(&home, err) < 0 || activity_enable(&home, err) < 0 ||
         listener_open(&listener, choose_path(path, &home, &arena), mode, group, err) < 0)
         return -err->code;
     if (listener.path)

@@ -1,0 +1,160 @@
+/* A container's changes: as a list, and as an image. */
+#include "base/scope.h"
+#include "base/text.h"
+#include "dockerapi/handlers.h"
+#include "dockerapi/images.h"
+#include "dockerapi/target.h"
+#include "sandbox/notes.h"
+#include "snapshot/diff.h"
+#include "snapshot/snapshot.h"
+
+enum { CHANGES_PIECE = 64 << 10 };
+
+/* What the request's body may set. */
+struct overrides {
+    struct strings env, cmd, entrypoint;
+    const char *user, *directory, *stop_signal;
+    struct string_map labels;
+    const struct json *ports;
+};
+
+#define AT(member) .offset = offsetof(struct overrides, member)
+static const struct json_field override_fields[] = {
+    { "Env", json_strings, AT(env) },
+    { "Cmd", json_strings, AT(cmd) },
+    { "Entrypoint", json_strings, AT(entrypoint) },
+    { "User", json_string, AT(user) },
+    { "WorkingDir", json_string, AT(directory) },
+    { "StopSignal", json_string, AT(stop_signal) },
+    { "Labels", json_map, AT(labels) },
+    { "ExposedPorts", json_any, AT(ports) },
+    { 0 },
+};
+#undef AT
+
+struct instructions {
+    struct strings list;
+    struct arena *arena;
+};
+
+static const char *quoted(const char *text, struct arena *arena) {
+    AUTO_BUFFER struct buffer out = { 0 };
+    for (; *text; text++)
+        buffer_format(&out, "%s%c", strchr("\"$\\", *text) ? "\\" : "", *text);
+    return arena_format(arena, "\"%s\"", buffer_text(&out));
+}
+
+static void add_value(struct instructions *out, const char *start, const char *value) {
+    *LIST_ADD(out->arena, out->list) =
+        arena_format(out->arena, "%s%s", start, quoted(value, out->arena));
+}
+
+static void add_command(struct instructions *out, const char *start, struct strings words) {
+    if (words.count == 0)
+        return;
+    AUTO_BUFFER struct buffer text = { 0 };
+    struct json_writer writer = json_writer_open(&text, JSON_COMPACT);
+    json_put_strings(&writer, NULL, words);
+    json_writer_close(&writer);
+    *LIST_ADD(out->arena, out->list) = arena_format(out->arena, "%s%s", start, buffer_text(&text));
+}
+
+static void add_labels(struct instructions *out, struct string_map labels) {
+    FOR_EACH(label, labels)
+        if (*label->key)
+            add_value(out, arena_format(out->arena, "LABEL %s=", quoted(label->key, out->arena)),
+                      label->value ?: "");
+}
+
+static void add_overrides(struct instructions *out, const struct overrides *wanted) {
+    const struct string_pair values[] = { { "USER ", wanted->user },
+                                          { "WORKDIR ", wanted->directory },
+                                          { "STOPSIGNAL ", wanted->stop_signal } };
+    for (size_t i = 0; i < COUNT_OF(values); i++)
+        if (!text_is_empty(values[i].value))
+            add_value(out, values[i].key, values[i].value);
+    FOR_EACH(variable, wanted->env) {
+        char *value = arena_strdup(out->arena, *variable);
+        const char *name = strsep(&value, "=");
+        if (value)
+            add_value(out, arena_format(out->arena, "ENV %s=", name), value);
+    }
+    add_command(out, "ENTRYPOINT ", wanted->entrypoint);
+    add_command(out, "CMD ", wanted->cmd);
+    add_labels(out, wanted->labels);
+    if (wanted->ports && wanted->ports->type == JSON_OBJECT)
+        JSON_FOR_EACH(port, wanted->ports)
+            add_value(out, "EXPOSE ", port->key);
+}
+
+int api_commit(struct api_call *call, struct error *err) {
+    const struct json *body;
+    struct overrides overrides = { 0 };
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    call->target = api_query(call, "container") ?: "";
+    if (api_body_json(call, &body, err) < 0 ||
+        json_decode(body, override_fields, &overrides, &call->arena, err) < 0 ||
+        api_open_target(call, &sandbox, err) < 0)
+        return -err->code;
+    struct instructions instructions = { .arena = &call->arena };
+    add_labels(&instructions, sandbox.config.labels);
+    add_overrides(&instructions, &overrides);
+    struct strings changes = api_query_changes(call);
+    FOR_EACH(change, changes)
+        *LIST_ADD(&call->arena, instructions.list) = *change;
+
+    const struct snapshot_request request = { .sandbox = sandbox.name,
+                                              .image = api_query_image_name(call, "repo"),
+                                              .message = api_query(call, "comment"),
+                                              .author = api_query(call, "author"),
+                                              .changes = instructions.list,
+                                              .quiet = true };
+    struct digest id;
+    if (snapshot_take(call->home, &request, &id, err) < 0)
+        return -err->code;
+    sandbox_note(&sandbox, "commit");
+    struct json_writer *writer = api_json(call);
+    json_begin_object(writer, NULL);
+    json_put_string(writer, "Id", api_image_id(call, &id));
+    json_end_object(writer);
+    return api_reply_json(call, 201, err);
+}
+
+struct change_list {
+    struct api_call *call;
+    struct buffer pending;
+    struct json_writer writer;
+};
+
+static int send_pending(struct change_list *list, struct error *err) {
+    struct api_call *call = list->call;
+    if ((call->phase == API_UNANSWERED && api_stream_begin(call, "application/json", err) < 0) ||
+        api_stream_write(call, list->pending.data, list->pending.size, err) < 0)
+        return -err->code;
+    buffer_consume(&list->pending, list->pending.size);
+    return 0;
+}
+
+static int add_change(enum diff_kind kind, const char *path, void *context, struct error *err) {
+    struct change_list *list = context;
+    json_begin_object(&list->writer, NULL);
+    json_put_string(&list->writer, "Path", path);
+    json_put_i64(&list->writer, "Kind", kind);
+    json_end_object(&list->writer);
+    return list->pending.size < CHANGES_PIECE ? 0 : send_pending(list, err);
+}
+
+int api_container_changes(struct api_call *call, struct error *err) {
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    if (api_open_target(call, &sandbox, err) < 0)
+        return -err->code;
+    struct change_list list = { .call = call };
+    list.writer = json_writer_open(&list.pending, JSON_COMPACT);
+    json_begin_array(&list.writer, NULL);
+    int result = snapshot_diff(call->home, sandbox.name, NULL, add_change, &list, err);
+    json_end_array(&list.writer);
+    json_writer_close(&list.writer);
+    result = result ?: send_pending(&list, err);
+    buffer_free(&list.pending);
+    return result;
+}

@@ -1,0 +1,119 @@
+/* The home's record of activity, as Docker's events. */
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "dockerapi/handlers.h"
+#include "image/activity.h"
+
+enum { MILLISECOND = 1000 * 1000, SECOND = 1000 * MILLISECOND };
+enum { VERSION_WITHOUT_OLD_FIELDS = 52 };
+
+struct subscription {
+    struct api_call *call;
+    int64_t since, until;
+    struct string_map filters;
+};
+
+static const char *attribute(const struct activity *event, const char *key) {
+    return string_map_get(&event->attributes, key) ?: "";
+}
+
+static bool is_image(const char *name, const char *wanted) {
+    const char *rest = text_after(name, wanted);
+    return rest && (!*rest || *rest == '@' || (*rest == ':' && !strchr(rest, '/')));
+}
+
+static bool has_label(const struct activity *event, const char *label) {
+    AUTO_FREE char *key = xstrndup(label, strcspn(label, "="));
+    const char *value = string_map_get(&event->attributes, key), *wanted = label + strlen(key);
+    return value && (!*wanted || text_equal(value, wanted + 1));
+}
+
+static bool passes(const struct activity *event, const char *key, const char *value) {
+    bool of_container = text_equal(event->type, "container");
+    if (text_equal(key, "type"))
+        return text_equal(event->type, value);
+    if (text_equal(key, "scope"))
+        return text_equal(value, "local");
+    if (text_equal(key, "event")) { /* as in "exec_start: ls" */
+        const char *rest = text_after(event->action, value);
+        return rest && (!*rest || *rest == ':');
+    }
+    if (text_equal(key, "image"))
+        return is_image(event->id, value) ||
+               is_image(attribute(event, of_container ? "image" : "name"), value);
+    return text_equal(key, "container") && of_container &&
+           (text_after(event->id, value) || text_equal(attribute(event, "name"), value));
+}
+
+static const char *const filter_keys[] = { "label",     "type",   "scope",   "event",   "image",
+                                           "container", "config", "daemon",  "network", "node",
+                                           "plugin",    "secret", "service", "volume",  NULL };
+
+/* Every label is needed, and one value of each other key. */
+static bool matches(const struct activity *event, struct string_map filters) {
+    FOR_EACH(filter, filters)
+        if (text_equal(filter->key, "label") && !has_label(event, filter->value))
+            return false;
+    for (const char *const *key = filter_keys + 1; *key; key++) {
+        bool passed = !string_map_get(&filters, *key);
+        FOR_EACH(filter, filters)
+            passed |= text_equal(filter->key, *key) && passes(event, *key, filter->value);
+        if (!passed)
+            return false;
+    }
+    return true;
+}
+
+static int send_event(const struct activity *event, void *context, struct error *err) {
+    const struct subscription *wanted = context;
+    if (event->time < wanted->since || event->time > wanted->until ||
+        !matches(event, wanted->filters))
+        return 0;
+    struct json_writer *writer = api_json(wanted->call);
+    json_begin_object(writer, NULL);
+    if (wanted->call->version < VERSION_WITHOUT_OLD_FIELDS) {
+        json_put_string(writer, "status", event->action);
+        json_put_string(writer, "id", event->id);
+        if (text_equal(event->type, "container"))
+            json_put_string(writer, "from", attribute(event, "image"));
+    }
+    json_put_string(writer, "Type", event->type);
+    json_put_string(writer, "Action", event->action);
+    json_begin_object(writer, "Actor");
+    json_put_string(writer, "ID", event->id);
+    json_put_map(writer, "Attributes", event->attributes);
+    json_end_object(writer);
+    json_put_string(writer, "scope", "local");
+    json_put_i64(writer, "time", event->time / SECOND);
+    json_put_i64(writer, "timeNano", event->time);
+    json_end_object(writer);
+    return api_stream_json(wanted->call, err);
+}
+
+int api_events(struct api_call *call, struct error *err) {
+    struct subscription wanted = { .call = call, .until = INT64_MAX };
+    if (api_query_time(call, "since", &wanted.since, err) < 0 ||
+        api_query_time(call, "until", &wanted.until, err) < 0 ||
+        api_query_filters(call, filter_keys, &wanted.filters, err) < 0)
+        return -err->code;
+    if (wanted.since > wanted.until)
+        return error_set(err, EINVAL, "`since` time cannot be after `until` time");
+    /* The reader comes before the head, so that a client misses nothing that it does next. */
+    AUTO_ACTIVITY_READER struct activity_reader reader = { 0 };
+    bool past = api_query(call, "since") || api_query(call, "until");
+    if (activity_reader_open(call->home, past, &reader, err) < 0 ||
+        api_stream_begin(call, "application/json", err) < 0)
+        return -err->code;
+    for (;;) {
+        int64_t left = wanted.until - clock_wall_ns();
+        if (activity_read(&reader, send_event, &wanted, err) < 0)
+            return -err->code;
+        struct pollfd both[] = { { .fd = call->socket },
+                                 { .fd = reader.changes, .events = POLLIN } };
+        int64_t deadline = clock_now_ms() + MIN(left / MILLISECOND + 1, INT32_MAX);
+        if (left < 0 || fd_poll(both, COUNT_OF(both), deadline) < 0 || both[0].revents)
+            return 0;
+    }
+}

@@ -1,0 +1,97 @@
+"""Images through the socket."""
+
+import docker.errors
+import pytest
+
+from dockerapi.archives import tar_of
+from dockerapi.clients import CLIS, busybox, cli_of
+from images.pull_helpers import BASIC, PASSWORD, USER, Mock, layer
+
+
+def status_of(call, *args, **options):
+    with pytest.raises(docker.errors.APIError) as refusal:
+        call(*args, **options)
+    return type(refusal.value).__name__, refusal.value.status_code
+
+
+@pytest.mark.parametrize("cli", CLIS)
+def test_an_image_from_import_to_prune(both, scratch, cli):
+    name, other = "localhost:5000/team/json", "team/history:get"
+
+    def scenario(engine):
+        docker, archive = cli_of(engine, cli), tar_of({"file": b"x" * 1000})
+        shape = "--format={{.Repository}}:{{.Tag}} {{.Size}}"
+        made = docker("import", "-c", "LABEL kind=test", "-m", "why", "-", name, input=archive)
+        docker("tag", name, other)
+        seen = [sorted(docker("images", shape, "--filter=label=kind=test").lines),
+                docker("images", shape, "team/history").lines,
+                docker("history", "--format={{.Comment}} {{.Size}}", other).lines,
+                docker("image", "inspect", "--format={{.RepoTags}} {{.Config.Labels}}", name).lines,
+                docker("rmi", made.stdout.strip(), check=False).returncode]
+        docker("save", "-o", scratch / "saved.tar", name, other)
+        seen += [docker("rmi", name).lines, docker("rmi", other).lines[0],
+                 sorted(docker("load", "-q", "-i", scratch / "saved.tar").lines)]
+        assert docker("images", "-q", "--no-trunc", other).stdout == made.stdout
+        assert "team/history" in docker("images").stdout
+        unnamed = docker("import", "-c", "LABEL kind=test", "-", input=archive).stdout
+        assert unnamed in docker("images", "-q", "--no-trunc", "--filter=dangling=true").stdout
+        assert unnamed in docker("image", "prune", "-f", "--filter=label=kind=test").stdout
+        pruned = docker("image", "prune", "-af", "--filter=label=kind=test").lines
+        return seen, sorted(line for line in pruned if line.startswith("untagged"))
+
+    seen, pruned = both(scenario)
+    assert seen[0] == [f"{name}:latest 1kB", f"{other} 1kB"] and len(pruned) == 2
+
+
+def test_refusals(both):
+    def scenario(engine):
+        api = engine.client.api
+        engine.client.containers.create(busybox(engine), "true", network_mode="none")
+        return [status_of(api.inspect_image, "no/such:image"), status_of(api.history, "nope"),
+                status_of(api.remove_image, "nope"), status_of(api.tag, "nope", "other"),
+                status_of(api.get_image, "nope"), status_of(api.remove_image, busybox(engine)),
+                status_of(api.commit, "nope")]
+
+    assert both(scenario)[0] == ("ImageNotFound", 404)
+
+
+def test_pull(both):
+    with Mock() as registry:
+        registry.image(layer("note", b"pulled\n"), tag="v1")
+
+        def guard(request):
+            if request.authorization != BASIC:
+                return request.reply(401, b'{"errors":[{"code":"UNAUTHORIZED","message":"no"}]}',
+                                     {"WWW-Authenticate": 'Basic realm="test"'})
+            if request.path == "/v2/":
+                return request.reply(200)
+            if request.content and "/manifests/" in request.path:
+                return request.reply(200, request.content,
+                                     {"Content-Type": registry.manifest["mediaType"]})
+
+        registry.hook = guard
+        login = {"username": USER, "password": PASSWORD}
+
+        def scenario(engine):
+            api = engine.client.api
+            refused = status_of(api.pull, registry.name, "v1", auth_config={**login, "password": "x"})
+            missing = status_of(api.pull, registry.name, "v2", auth_config=login)
+            lines = list(api.pull(registry.name, "v1", auth_config=login, stream=True, decode=True))
+            image = api.inspect_image(f"{registry.name}:v1")
+            listed, = api.images(registry.name)
+            api.remove_image(image["Id"])
+            return (refused[1], missing[1], lines[0], lines[-2:], image["Id"], image["RepoDigests"],
+                    listed["RepoDigests"], "Pull complete" in [line["status"] for line in lines])
+
+        assert both(scenario)[-1]
+
+
+def test_a_name_is_never_a_folder_or_a_flag(serve, images):
+    api = serve.client.api
+    for name in (str(images.busybox.folder), ".", "--output=made", "--help"):
+        for call in (api.inspect_image, api.get_image, api.pull):
+            assert status_of(call, name)[1] in (400, 404)
+    assert status_of(api.import_image_from_url, "http://127.0.0.1:1/root.tar", "x")[1] == 501
+    assert status_of(api.images, filters={"colour": "red"})[1] == 400
+    with pytest.raises(docker.errors.DockerException, match="archive"):
+        serve.client.images.load(b"not an archive" * 100)
