@@ -1,5 +1,7 @@
 """Images through the socket."""
 
+import socket
+
 import docker.errors
 import pytest
 
@@ -28,9 +30,9 @@ def test_an_image_from_import_to_prune(both, scratch, cli):
                 docker("history", "--format={{.Comment}} {{.Size}}", other).lines,
                 docker("image", "inspect", "--format={{.RepoTags}} {{.Config.Labels}}", name).lines,
                 docker("rmi", made.stdout.strip(), check=False).returncode]
-        docker("save", "-o", scratch / "saved.tar", name, other)
+        docker("save", "-o", scratch / engine.name, name, other)
         seen += [docker("rmi", name).lines, docker("rmi", other).lines[0],
-                 sorted(docker("load", "-q", "-i", scratch / "saved.tar").lines)]
+                 sorted(docker("load", "-q", "-i", scratch / engine.name).lines)]
         assert docker("images", "-q", "--no-trunc", other).stdout == made.stdout
         assert "team/history" in docker("images").stdout
         unnamed = docker("import", "-c", "LABEL kind=test", "-", input=archive).stdout
@@ -65,6 +67,9 @@ def test_pull(both):
                                      {"WWW-Authenticate": 'Basic realm="test"'})
             if request.path == "/v2/":
                 return request.reply(200)
+            if request.path.endswith("/manifests/v2"):
+                return request.reply(404, b'{"errors":[{"code":"MANIFEST_UNKNOWN"}]}',
+                                     {"Content-Type": "application/json"})
             if request.content and "/manifests/" in request.path:
                 return request.reply(200, request.content,
                                      {"Content-Type": registry.manifest["mediaType"]})
@@ -88,10 +93,21 @@ def test_pull(both):
 
 def test_a_name_is_never_a_folder_or_a_flag(serve, images):
     api = serve.client.api
-    for name in (str(images.busybox.folder), ".", "--output=made", "--help"):
-        for call in (api.inspect_image, api.get_image, api.pull):
+    for name in (str(images.busybox.folder), "tests/integration", "--output=made", "--help"):
+        for call in (api.inspect_image, api.get_image, api.history):
             assert status_of(call, name)[1] in (400, 404)
+    assert status_of(api.pull, "--insecure")[1] == 400
     assert status_of(api.import_image_from_url, "http://127.0.0.1:1/root.tar", "x")[1] == 501
     assert status_of(api.images, filters={"colour": "red"})[1] == 400
     with pytest.raises(docker.errors.DockerException, match="archive"):
         serve.client.images.load(b"not an archive" * 100)
+
+
+def test_an_import_that_is_cut_short_stores_nothing(serve):
+    whole_member = tar_of({"file": b"x"})[:1024]
+    with serve.raw() as connection:
+        connection.sendall(b"POST /images/create?fromSrc=-&repo=half HTTP/1.1\r\n"
+                           b"Content-Length: 10240\r\n\r\n" + whole_member)
+        connection.shutdown(socket.SHUT_WR)
+        assert connection.recv(100).startswith(b"HTTP/1.1 400")
+    assert serve.client.api.images("half") == []

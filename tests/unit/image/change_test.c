@@ -42,9 +42,11 @@ Test(image_change, follows_the_dockerfile_forms) {
 }
 
 Test(image_change, refuses_what_it_cannot_honour) {
-    static const char *const bad[] = { "",        "RUN true",  "ENV",       "ENV A",
-                                       "ENV =1",  "ENV A=1 B", "ENV A=\"1", "ENV A=${B:-1}",
-                                       "CMD [1]", "USER \xff" };
+    static const char *const bad[] = {
+        "",          "RUN true",     "ENV",           "ENV A",    "ENV =1",
+        "ENV A=1 B", "ENV A=\"1",    "ENV A=${B:-1}", "CMD [1]",  "LABEL a",
+        "LABEL =b",  "EXPOSE 65536", "EXPOSE 80/x",   "USER \xff"
+    };
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
         AUTO_ARENA struct arena arena = { 0 };
         struct image_config config = { 0 };
