@@ -3,15 +3,21 @@
 import gzip
 import json
 import os
+import time
 from base64 import b64decode
+from subprocess import STDOUT
 
 import pytest
-
+from docker import DockerClient
 from dockerapi.archives import members, tar_of
 from dockerapi.clients import CLIS, busybox, cli_of
 
 IDLE = ["sleep", "1000"]
 TREE = {"d": None, "d/file": b"text\n", "d/link": "file", "d/empty": b""}
+
+
+def create(engine, **options):
+    return engine.client.containers.create(busybox(engine), IDLE, network_mode="none", **options)
 
 
 def archive_request(engine, method, box, data=None, **query):
@@ -27,7 +33,7 @@ def fetch(box, path):
 
 def test_archives_go_in_and_out_in_every_state(both):
     def scenario(engine):
-        box = engine.client.containers.create(busybox(engine), IDLE, user="1000", network_mode="none")
+        box = create(engine, user="1000")
         seen = []
         for step, change in enumerate([box.reload, box.start, box.pause,
                                        lambda: (box.unpause(), box.kill(), box.wait())]):
@@ -45,7 +51,7 @@ def test_archives_go_in_and_out_in_every_state(both):
 
 def test_archive_options_and_refusals(both):
     def scenario(engine):
-        box = engine.client.containers.create(busybox(engine), IDLE, user="nobody", network_mode="none")
+        box = create(engine, user="nobody")
 
         def put(files, path="/tmp", **query):
             return archive_request(engine, "PUT", box, tar_of(files, 5), path=path, **query)
@@ -112,3 +118,24 @@ def test_commit(both):
         return seen
 
     assert both(scenario)[-2:] == (True, b"kept\n")
+
+
+def test_an_ordinary_user_has_all_of_this(user):
+    server = user.sandbar.spawn("serve", "--socket", user.home / "sock", stderr=STDOUT)
+    server.read_until("listening on")
+    client = DockerClient(f"unix://{user.home}/sock", version="auto")
+    name = user.sandbar.up()
+    for change in (lambda: client.api.top(name), lambda: user.sandbar("stop", name)):
+        change()
+        client.api.put_archive(name, "/tmp", tar_of(TREE, uid=77))
+        assert members(b"".join(client.api.get_archive(name, "/tmp/d/file")[0]))["file"][0] == 77
+    assert {"Path": "/tmp/d/file", "Kind": 1} in client.api.diff(name)
+    image = client.images.get(client.api.commit(name, "made")["Id"])
+    saved = b"".join(image.save(named=True))
+    client.images.remove("made")
+    assert client.images.load(saved) == [image]
+    assert user.sandbar.run("cat", "/tmp/d/file", image="made").stdout == "text\n"
+    assert "create" in [event["Action"] for event in client.events(1, time.time(), decode=True)]
+    client.close()
+    server.terminate()
+    server.wait()

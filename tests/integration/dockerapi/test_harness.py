@@ -1,6 +1,5 @@
 """A benchmark harness's whole run, as docker-py and dockerode drive it."""
 
-import json
 import threading
 from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
@@ -117,5 +116,5 @@ console.log(JSON.stringify(seen));
 
 def test_dockerode(both):
     archive = b64encode(tar_of({"note": b"hello\n"})).decode()
-    seen = both(lambda engine: json.loads(node(DOCKERODE, engine.socket, busybox(engine), archive).stdout))
+    seen = both(lambda engine: node(DOCKERODE, engine.socket, busybox(engine), archive).json())
     assert seen["exec"] == [["in", "err\n"], 7] and seen["status"] == 3 and seen["fetched"]

@@ -7,12 +7,12 @@ import pytest
 
 from dockerapi.archives import tar_of
 from dockerapi.clients import CLIS, busybox, cli_of
-from images.pull_helpers import BASIC, PASSWORD, USER, Mock, layer
+from images.pull_helpers import BASIC, PASSWORD, USER, Mock, layer, real_registry
 
 
 def status_of(call, *args, **options):
     with pytest.raises(docker.errors.APIError) as refusal:
-        call(*args, **options)
+        list(call(*args, **options))  # a stream fails only when it is read
     return type(refusal.value).__name__, refusal.value.status_code
 
 
@@ -28,7 +28,7 @@ def test_an_image_from_import_to_prune(both, scratch, cli):
         seen = [sorted(docker("images", shape, "--filter=label=kind=test").lines),
                 docker("images", shape, "team/history").lines,
                 docker("history", "--format={{.Comment}} {{.Size}}", other).lines,
-                docker("image", "inspect", "--format={{.RepoTags}} {{.Config.Labels}}", name).lines,
+                docker("image", "inspect", "-f{{len .RepoTags}} {{.Config.Labels}}", name).lines,
                 docker("rmi", made.stdout.strip(), check=False).returncode]
         docker("save", "-o", scratch / engine.name, name, other)
         seen += [docker("rmi", name).lines, docker("rmi", other).lines[0],
@@ -57,19 +57,17 @@ def test_refusals(both):
     assert both(scenario)[0] == ("ImageNotFound", 404)
 
 
-def test_pull(both):
-    with Mock() as registry:
+def test_pull(both, scratch):
+    with Mock() as registry, real_registry(scratch) as empty:
         registry.image(layer("note", b"pulled\n"), tag="v1")
 
         def guard(request):
             if request.authorization != BASIC:
                 return request.reply(401, b'{"errors":[{"code":"UNAUTHORIZED","message":"no"}]}',
-                                     {"WWW-Authenticate": 'Basic realm="test"'})
+                                     {"WWW-Authenticate": 'Basic realm="test"',
+                                      "Docker-Distribution-API-Version": "registry/2.0"})
             if request.path == "/v2/":
                 return request.reply(200)
-            if request.path.endswith("/manifests/v2"):
-                return request.reply(404, b'{"errors":[{"code":"MANIFEST_UNKNOWN"}]}',
-                                     {"Content-Type": "application/json"})
             if request.content and "/manifests/" in request.path:
                 return request.reply(200, request.content,
                                      {"Content-Type": registry.manifest["mediaType"]})
@@ -79,8 +77,9 @@ def test_pull(both):
 
         def scenario(engine):
             api = engine.client.api
-            refused = status_of(api.pull, registry.name, "v1", auth_config={**login, "password": "x"})
-            missing = status_of(api.pull, registry.name, "v2", auth_config=login)
+            refused = status_of(api.pull, registry.name, "v1",
+                                auth_config={**login, "password": "wrong"})
+            missing = status_of(api.pull, f"{empty}/team/app", "v1")
             lines = list(api.pull(registry.name, "v1", auth_config=login, stream=True, decode=True))
             image = api.inspect_image(f"{registry.name}:v1")
             listed, = api.images(registry.name)

@@ -12,7 +12,8 @@ SCRIPT = "trap 'exit 3' TERM; echo ready; sleep 1000 & wait"
 
 
 def summary(event):
-    return event["Type"], event["Action"], event["status"], event["from"], event["Actor"]["Attributes"]
+    fields = [event[key] for key in ("Type", "Action", "status", "from")]
+    return *fields, event["Actor"]["Attributes"]
 
 
 def test_events_live_and_past(both):
@@ -21,8 +22,8 @@ def test_events_live_and_past(both):
         since = f"{time.time():.6f}"
         live = client.events(filters=filters, decode=True)
         client.containers.run(busybox(engine), "true", remove=True, network_mode="none")
-        box = client.containers.run(busybox(engine), ["sh", "-c", SCRIPT], name="watched", detach=True,
-                                    labels={"watched": "yes"}, network_mode="none")
+        box = client.containers.run(busybox(engine), ["sh", "-c", SCRIPT], name="watched",
+                                    detach=True, labels={"watched": "yes"}, network_mode="none")
         next(box.logs(stream=True))
         for step in (box.pause, box.unpause, box.stop, box.remove):
             step()
@@ -51,7 +52,7 @@ def test_events_cover_what_the_command_line_starts(serve):
 def test_the_command_line_watches(both, cli):
     def scenario(engine):
         docker, since = cli_of(engine, cli), f"{time.time():.6f}"
-        docker("run", "-d", "--name=busy", "--network=none", "-m64m", busybox(engine), "sleep", "1000")
+        engine.launch(flags=("--name=busy", "-m64m"))
         docker("tag", busybox(engine), "watched:1")
         docker("rmi", "watched:1")
         assert "Server Version" in docker("info").stdout
@@ -71,12 +72,13 @@ def test_the_command_line_watches(both, cli):
 
 
 def test_stats_stream_until_the_container_is_removed(serve):
-    box = serve.client.containers.run(busybox(serve), ["sh", "-c", "while :; do :; done"], detach=True,
-                                       network_mode="none")
+    box = serve.client.containers.run(busybox(serve), ["sh", "-c", "while :; do :; done"],
+                                      detach=True, network_mode="none")
     stream = box.stats(decode=True)
     first, second = islice(stream, 2)
     assert second["precpu_stats"] == first["cpu_stats"]
-    for figure in (lambda cpu: cpu["cpu_usage"]["total_usage"], lambda cpu: cpu["system_cpu_usage"]):
-        assert figure(second["cpu_stats"]) > figure(first["cpu_stats"])
+    before, after = first["cpu_stats"], second["cpu_stats"]
+    used = after["cpu_usage"]["total_usage"] - before["cpu_usage"]["total_usage"]
+    assert 0 < used < 1.1 * (after["system_cpu_usage"] - before["system_cpu_usage"])
     box.remove(force=True)
     assert len(list(islice(stream, 5))) < 5
