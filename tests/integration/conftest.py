@@ -50,7 +50,7 @@ def belongs_here(item, is_first_case):
 
 
 def own_share(items):
-    """SANDBAR_TEST_SHARE=1/2 is every other file, so that two emulators can work at once."""
+    """SANDBAR_TEST_SHARE=1/2 is every other file, so that two hosts can work at once."""
     number, count = map(int, os.environ.get("SANDBAR_TEST_SHARE", "1/1").split("/"))
     files = list(dict.fromkeys(item.path for item in items))[number - 1::count]
     return [item for item in items if item.path in files]
@@ -87,7 +87,7 @@ def scratch():
     path = Path(tempfile.mkdtemp(prefix="t"))
     path.chmod(0o755)
     yield path
-    command.run("rm", "-rf", "--one-file-system", path, check=False)
+    command.run("rm", "-rf", "--one-file-system", path, check=False, timeout=180)
 
 
 @pytest.fixture(autouse=True)

@@ -94,6 +94,7 @@ def test_kill_ends_a_sandbox_and_keeps_it(sandbar):
 
 def test_a_signal_goes_to_the_main_command(sandbar):
     name = detached(sandbar, "exec sleep 1000")
+    wait_until(lambda: "S    sleep" in sandbar.exec(name, "ps", "-o", "stat,args").stdout)
     sandbar("kill", "-s", "STOP", name)
     wait_until(lambda: "T    sleep" in sandbar.exec(name, "ps", "-o", "stat,args").stdout)
     sandbar("kill", "-s", "CONT", name)
