@@ -1,5 +1,6 @@
 #include "backend/backend.h"
 
+#include "backend/local.h"
 #include "backend/native.h"
 #include "base/text.h"
 
@@ -7,6 +8,7 @@
 
 static const struct backend *const backends[] = {
     &native_backend,
+    &local_backend,
 };
 
 const struct backend *backend_find(const char *name, struct error *err) {
@@ -18,4 +20,39 @@ const struct backend *backend_find(const char *name, struct error *err) {
     }
     error_set(err, EINVAL, "unknown backend '%s'; use one of: %s", name, buffer_text(&known));
     return NULL;
+}
+
+static bool is_listed(const char *const *list, const char *name) {
+    for (; list && *list; list++)
+        if (text_equal(*list, name))
+            return true;
+    return false;
+}
+
+static int refuse_option(const struct backend *backend, const char *key, struct error *err) {
+    AUTO_BUFFER struct buffer known = { 0 };
+    for (const char *const *name = backend->options; name && *name; name++)
+        buffer_format(&known, "%s%s", known.size ? ", " : "", *name);
+    return error_set(err, EINVAL, "the backend %s has no option '%s'; it has %s", backend->name,
+                     key, known.size ? buffer_text(&known) : "none");
+}
+
+int backend_check(const struct backend *backend, const struct place_request *request,
+                  struct error *err) {
+    FOR_EACH(option, request->options)
+        if (!is_listed(backend->options, option->key))
+            return refuse_option(backend, option->key, err);
+    FOR_EACH(flag, request->config->given_flags)
+        if (!backend->is_native && !is_listed(backend->flags, *flag))
+            return error_set(err, EINVAL, "the backend %s cannot honour --%s", backend->name,
+                             *flag);
+    const char *pull = request->pull;
+    if (pull && !backend->is_native &&
+        !is_listed((const char *const[]){ "missing", "always", "never", NULL }, pull))
+        return error_set(err, EINVAL, "--pull '%s': expected missing, always or never", pull);
+    return backend->check(request, err);
+}
+
+bool backend_has_flag(const struct sandbox_config *config, const char *name) {
+    return is_listed(config->given_flags.items, name);
 }

@@ -3,6 +3,7 @@
  * sandbox store. */
 #pragma once
 
+#include "backend/conduit.h"
 #include "image/home.h"
 #include "sandbox/config.h"
 
@@ -15,6 +16,8 @@ struct place_request {
     const char *attach;                  /* a place that exists, and is left running; or NULL */
     const char *workspace;
     bool wants_snapshot;
+    struct string_map options; /* of --backend-option; string_map_get() gives the last value */
+    const char *pull;          /* "missing", "always" or "never"; NULL without --pull */
 
     /* Either ends the start, with EINTR or ETIME. The descriptor is never read. */
     int stop_fd;
@@ -24,18 +27,22 @@ struct place_request {
 struct place {
     int input, output; /* from and to the supervisor; they may be the same */
     const char *name;
-    const char *workspace; /* the request's, unless the backend changes it */
-    bool owns_workspace;   /* it is new and no volume, so its owner may be changed */
-    bool lacks_plugin;     /* why the start failed, if that is known */
-    bool must_live;        /* through the snapshot under way, which is not its last act */
-    void *state;           /* the backend's own */
-    struct arena arena;    /* the caller frees it, after the stop */
+    const char *workspace;  /* the request's, unless the backend changes it */
+    bool owns_workspace;    /* it is new and no volume, so its owner may be changed */
+    bool lacks_plugin;      /* why the start failed, if that is known */
+    bool must_live;         /* through the snapshot under way, which is not its last act */
+    bool greeted;           /* the backend has used the stream, which is one socket */
+    const char *warning;    /* set only where there is no isolation; the first event has it */
+    struct conduit conduit; /* if the stream is a program's; it explains a lost connection */
+    struct client *client;  /* the session's, idle during a snapshot; set after the start */
+    void *state;            /* the backend's own */
+    struct arena arena;     /* the caller frees it, after the stop */
 };
 
 struct backend {
     const char *name;
-    /* Refuses what it cannot do, with no side effect. `attach` may be NULL. */
-    int (*check)(const struct sandbox_config *config, const char *attach, struct error *err);
+    /* Refuses what it cannot do, with no side effect. The request has no home or stop yet. */
+    int (*check)(const struct place_request *request, struct error *err);
     /* Returns with the plugins started. A failure leaves nothing. A new place must end by itself
      * when the caller dies. The caller has SIGINT, SIGTERM and SIGHUP blocked, and keeps its user
      * and namespaces, since it goes on to run the user's programs. */
@@ -47,7 +54,17 @@ struct backend {
     /* May be NULL. Puts the place back on `image`. `replaced` says that it has a new stream, and
      * its processes are gone, which a failure can also cause. */
     int (*rollback)(struct place *place, const char *image, bool *replaced, struct error *err);
+
+    /* Both end with NULL, and NULL is an empty list. Whatever they lack is refused. */
+    const char *const *flags;   /* the flags of `up` that it honours, by their long names */
+    const char *const *options; /* the keys of --backend-option */
+    bool is_native;             /* it takes every flag, and its images are pulled to the store */
 };
 
 /* NULL if there is none; the error lists those that there are. */
 const struct backend *backend_find(const char *name, struct error *err);
+/* Refuses the flags and options that the backend does not list, and then runs its check. */
+int backend_check(const struct backend *backend, const struct place_request *request,
+                  struct error *err);
+/* Whether the caller, or the host's defaults, gave the flag of this long name. */
+bool backend_has_flag(const struct sandbox_config *config, const char *name);

@@ -15,8 +15,8 @@ struct native {
     struct keeper keeper; /* zeroed if the sandbox was attached to */
 };
 
-static int check(const struct sandbox_config *config, const char *attach, struct error *err) {
-    return attach ? 0 : sandbox_config_check(config, err);
+static int check(const struct place_request *request, struct error *err) {
+    return request->attach ? 0 : sandbox_config_check(request->config, err);
 }
 
 /* Under a read-only root the workspace is a tmpfs, which starts with what the image has there. */
@@ -109,4 +109,5 @@ static int rollback(struct place *place, const char *image, bool *replaced, stru
     return result;
 }
 
-const struct backend native_backend = { "native", check, start, snapshot, stop, rollback };
+const struct backend native_backend = { "native",         check, start, snapshot, stop, rollback,
+                                        .is_native = true };

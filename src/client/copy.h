@@ -15,9 +15,10 @@ struct copy {
     const char *user; /* NULL for the sandbox's */
     bool follow;      /* a link that is the source itself */
     bool keep_owners;
-    const char *owner;   /* USER[:GROUP] for all that goes in, or NULL */
-    bool replace_kinds;  /* going in, a file may replace a folder, and a folder a file */
-    uint64_t size_limit; /* on what comes out; 0 for COPY_SIZE_DEFAULT */
+    const char *archive_name; /* of the top of an archive; NULL for the source's own */
+    const char *owner;        /* USER[:GROUP] for all that goes in, or NULL */
+    bool replace_kinds;       /* going in, a file may replace a folder, and a folder a file */
+    uint64_t size_limit;      /* on what comes out; 0 for COPY_SIZE_DEFAULT */
 
     /* Set by each call. */
     uint64_t devices; /* that were left out */

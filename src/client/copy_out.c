@@ -64,7 +64,7 @@ int copy_archive_from_sandbox(struct copy *copy, struct copy_output *output, str
     AUTO_FREE char *name = copy_source_name(copy->path);
     struct download download;
     int result = download_start(&download, copy, false, err)
-                     ?: copy_write_tar(&download.input, name, output, err);
+                     ?: copy_write_tar(&download.input, copy->archive_name ?: name, output, err);
     return download_finish(&download, result, err);
 }
 

@@ -52,6 +52,17 @@ static const struct option_row *find_row(const struct usage *usage, const char *
     return NULL;
 }
 
+/* A row with no help may be another name for an earlier one. */
+static void note_given(const struct parser *parser, const struct option_row *row) {
+    const struct usage *usage = parser->usage;
+    for (const struct option_row *first = usage->more_options; usage->more_given && first->name;
+         first++)
+        if (first->slot == row->slot) {
+            *LIST_ADD(parser->arena, *usage->more_given) = first->name;
+            return;
+        }
+}
+
 /* `value` is the text attached to the flag, or NULL. */
 static int take(struct parser *parser, const struct option_row *row, const char *value) {
     static const struct name truths[] = {
@@ -63,12 +74,15 @@ static int take(struct parser *parser, const struct option_row *row, const char 
             return error_set(parser->err, EINVAL, "--%s: expected true or false, not '%s'",
                              row->name, value);
         *(bool *)row->slot = truth->value;
+        if (truth->value)
+            note_given(parser, row);
         return 0;
     }
     if (!value && parser->next == parser->end)
         return error_set(parser->err, EINVAL, "--%s needs a value", row->name);
     if (!value)
         value = *parser->next++;
+    note_given(parser, row);
     if (row->kind == OPTION_STRING)
         *(const char **)row->slot = value;
     else

@@ -26,7 +26,8 @@ struct usage {
     const char *description;                         /* may hold examples */
     const struct option_row *options, *more_options; /* either may be NULL */
     size_t min_operands, max_operands;               /* SIZE_MAX for any number */
-    bool flags_after_operands;                       /* else the first operand ends the flags */
+    struct strings *more_given; /* if not NULL, gets the name of each flag taken from the second */
+    bool flags_after_operands;  /* else the first operand ends the flags */
 };
 
 /* `argv[0]` is the verb. "--help" prints the help and exits with 0. */

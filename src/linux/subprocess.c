@@ -116,7 +116,9 @@ int subprocess_run(const struct subprocess *subprocess, struct error *err) {
     AUTO_FD int pipe = ends[0], pidfd = -1;
     pid_t parent = getpid(), pid = process_clone(0, -1, &pidfd);
     if (pid == 0)
-        become(subprocess, parent, (int[]){ input, output >= 0 ? output : ends[1], ends[1] });
+        become(subprocess, parent,
+               (int[]){ subprocess->input_fd ? *subprocess->input_fd : input,
+                        output >= 0 ? output : ends[1], ends[1] });
     close(ends[1]);
     if (pid < 0)
         return error_set(err, -pid, "fork: %m");

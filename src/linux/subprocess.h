@@ -12,6 +12,7 @@ struct subprocess {
     const char *const *envp; /* NULL for the caller's */
     const char *folder;      /* NULL for the caller's */
     const struct buffer *input;
+    const int *input_fd;  /* if not NULL, in place of that */
     int64_t timeout_ms;   /* 0 for none */
     const int *cancel;    /* if not NULL, a descriptor that ends the wait by becoming readable */
     bool ignores_signals; /* for cleaning up while the signal that called for it is pending */

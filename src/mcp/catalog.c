@@ -81,6 +81,8 @@ static void put_catalog(struct json_writer *writer, const struct session *sessio
     const struct session_spec *spec = session->spec;
     AUTO_BUFFER struct buffer instructions = { 0 };
     introduce(spec, session->place->workspace, &instructions);
+    if (session->place->warning)
+        buffer_format(&instructions, "\n%s", session->place->warning);
     struct plugin_list plugins = tools_plugins(session->tools);
     FOR_EACH(plugin, plugins)
         add_guarantee(plugin->name, plugin->guarantee, &instructions);

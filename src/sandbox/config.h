@@ -70,6 +70,7 @@ struct sandbox_config {
 
     const char *name, *image, *hostname;
     struct string_map labels;
+    struct strings given_flags; /* the long names of those that made this. Not stored. */
 
     bool idle;              /* there is no main command */
     const char *entrypoint; /* replaces the image's, and its command; "" for none. Not stored. */

@@ -117,6 +117,8 @@ static void say_ready(struct server *server) {
     struct event_stream *stream = server->stream;
     struct plugin_list plugins = tools_plugins(server->tools);
     AUTO_BUFFER struct buffer line = { 0 }, sentences = { 0 };
+    if (stream->warning)
+        buffer_format(&sentences, "%s\n", stream->warning);
     FOR_EACH(plugin, plugins)
         buffer_format(&sentences, "%s\n", plugin->guarantee ?: "");
     struct json_writer writer = json_writer_open(&line, JSON_COMPACT);
@@ -128,6 +130,8 @@ static void say_ready(struct server *server) {
     json_put_string(&writer, "app_name", stream->app_name);
     json_put_string(&writer, "user_id", stream->user_id);
     json_put_string(&writer, "sandbox", stream->sandbox);
+    json_put_string(&writer, "backend", stream->backend);
+    json_put_bool(&writer, "isolated", !stream->warning);
     json_put_u64(&writer, "events", stream->log->count);
     put_tools(&writer, tools_list(server->tools));
     json_begin_object(&writer, "guarantees");

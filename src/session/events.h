@@ -9,7 +9,8 @@ struct event_stream {
     int input, output;
     struct event_log *log;
     const char *app_name, *user_id, *session_id;
-    const char *sandbox; /* its name, or NULL */
+    const char *sandbox;           /* its name, or NULL */
+    const char *backend, *warning; /* either may be NULL */
     /* Out: what a failure left unwritten. It may start within a line, so it has to be written
      * before the result. The caller frees it. */
     struct buffer unsent;

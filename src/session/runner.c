@@ -48,6 +48,8 @@ static int fail(struct runner *runner, enum session_stage stage, const char *com
                   (double)runner->session.spec->session_timeout_ms / 1000);
         return session_fail(result, stage, "runner", "session_timeout", err);
     }
+    if (stage != STAGE_START)
+        conduit_explain(&runner->place.conduit, err);
     return session_fail(result, stage, component, code, err);
 }
 
@@ -91,19 +93,19 @@ static int provision_on_host(struct runner *runner) {
 static int start(struct runner *runner) {
     const struct session_spec *spec = runner->session.spec;
     struct place *place = &runner->place;
-    const struct place_request request = { .home = &runner->home,
-                                           .config = &spec->sandbox,
-                                           .attach = spec->attach,
-                                           .workspace = spec->workspace,
-                                           .wants_snapshot = spec->snapshot_on_stop,
-                                           .stop_fd = runner->session.stop_fd,
-                                           .deadline = runner->session.deadline };
+    struct place_request request = session_spec_request(spec);
+    request.home = &runner->home;
+    request.stop_fd = runner->session.stop_fd;
+    request.deadline = runner->session.deadline;
     place->workspace = spec->workspace;
     if (spec->backend->start(&request, place, &runner->err) < 0)
         return place->lacks_plugin ? fail(runner, STAGE_REQUIREMENTS, "plugin", "requirement_unmet")
                                    : fail(runner, STAGE_START, "sandbox", "start_failed");
     runner->placed = true;
-    if (client_open(&runner->client, place->input, place->output, &runner->err) < 0)
+    place->client = &runner->client;
+    if ((place->greeted
+             ? client_reopen(place->client, place->input, &runner->err)
+             : client_open(place->client, place->input, place->output, &runner->err)) < 0)
         return fail(runner, STAGE_START, "sandbox", "start_failed");
     return 0;
 }

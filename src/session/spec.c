@@ -64,6 +64,7 @@ static int decode_capabilities(const struct json *value, const struct json_field
 static const struct json_field fields[] = {
     { "image", json_string, AT(sandbox.image) },
     { "backend", json_string, AT(backend_name) },
+    { "backend_options", json_map, AT(backend_options) },
     { "app_name", json_string, AT(app_name) },
     { "user_id", json_string, AT(user_id) },
     { "session_id", json_string, AT(session_id) },
@@ -125,6 +126,15 @@ static int merge_requirements(struct session_spec *spec, struct arena *arena, st
     return 0;
 }
 
+struct place_request session_spec_request(const struct session_spec *spec) {
+    return (struct place_request){ .config = &spec->sandbox,
+                                   .attach = spec->attach,
+                                   .workspace = spec->workspace,
+                                   .wants_snapshot = spec->snapshot_on_stop,
+                                   .options = spec->backend_options,
+                                   .pull = spec->pull };
+}
+
 int session_spec_complete(struct session_spec *spec, struct arena *arena, struct error *err) {
     struct sandbox_config *sandbox = &spec->sandbox;
     sandbox->image = sandbox->image ?: "base";
@@ -137,5 +147,6 @@ int session_spec_complete(struct session_spec *spec, struct arena *arena, struct
     if (!*sandbox->image)
         return error_set(err, EINVAL, "the image's name is empty");
     spec->backend = backend_find(spec->backend_name, err);
-    return spec->backend ? spec->backend->check(sandbox, spec->attach, err) : -err->code;
+    const struct place_request request = session_spec_request(spec);
+    return spec->backend ? backend_check(spec->backend, &request, err) : -err->code;
 }

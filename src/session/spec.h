@@ -8,7 +8,8 @@ enum { SESSION_SPEC_MAX = 64 << 20, SESSION_ID_MAX = 128, COMMAND_TIMEOUT_DEFAUL
 
 struct session_spec {
     const char *app_name, *user_id, *session_id;
-    const char *backend_name, *attach;
+    const char *backend_name, *attach, *pull;
+    struct string_map backend_options;
     struct sandbox_config sandbox; /* the image, and the options of `up` */
     struct manifest_entries manifest;
     unsigned capabilities;
@@ -30,5 +31,7 @@ int session_spec_decode(const struct json *document, struct arena *arena, struct
 int session_capability_add(const char *name, unsigned *capabilities, struct error *err);
 /* A decimal number of seconds. */
 int session_timeout_parse(const char *seconds, uint64_t *milliseconds, struct error *err);
+/* What the backend is asked, without a home, a stop or a deadline. */
+struct place_request session_spec_request(const struct session_spec *spec);
 /* Fills in what is still missing, and judges the whole. It has no side effect. */
 int session_spec_complete(struct session_spec *spec, struct arena *arena, struct error *err);

@@ -7,6 +7,7 @@
 #include "linux/process.h"
 #include "linux/program.h"
 #include "linux/unix_socket.h"
+#include "supervisor/places.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -72,7 +73,7 @@ static int await_service(const struct call *call, uint32_t *run, struct error *e
 }
 
 static int connect_service(struct call *call, uint32_t run, struct error *err) {
-    AUTO_FREE char *path = xformat(PLUGIN_RUN_FOLDER "/%s/" PLUGIN_ACTION_SOCKET, call->plugin);
+    AUTO_FREE char *path = xformat("%s/%s/" PLUGIN_ACTION_SOCKET, places.run, call->plugin);
     struct service_gate *gate = call->target->service->gate;
     while ((call->to = unix_socket_connect(AT_FDCWD, path, SOCK_STREAM, err)) < 0) {
         if (!gate || !service_gate_await_end(gate, run, clock_now_ms() + DEATH_NOTICE_MS))
@@ -86,8 +87,12 @@ static int connect_service(struct call *call, uint32_t run, struct error *err) {
 
 static _Noreturn void execute(const struct call *call, int input, int output) {
     const struct action_target *target = call->target;
-    const char *name = target->action->command.items[0];
-    AUTO_FREE char *own = xformat(SANDBAR_PREFIX "/%s/%s", call->plugin, name);
+    struct arena arena = { 0 };
+    struct strings words = { 0 };
+    FOR_EACH(word, target->action->command)
+        *LIST_ADD(&arena, words) = places_translate(*word, &arena);
+    const char *name = places_translate(target->action->command.items[0], &arena);
+    AUTO_FREE char *own = xformat("%s/%s/%s", places.prefix, call->plugin, name);
     char path[PATH_MAX];
     struct error err;
     sigset_t none;
@@ -98,8 +103,7 @@ static _Noreturn void execute(const struct call *call, int input, int output) {
         error_errno(&err, "set up %s", name);
     } else if (program_find(*name != '/' && access(own, F_OK) == 0 ? own : name,
                             environment_get(target->environment, "PATH"), path, &err) >= 0) {
-        execve(path, (char *const *)target->action->command.items,
-               (char *const *)target->environment.items);
+        execve(path, (char *const *)words.items, (char *const *)target->environment.items);
         error_errno(&err, "exec %s", path);
     }
     dprintf(STDERR_FILENO, "%s\n", err.text);

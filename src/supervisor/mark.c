@@ -34,9 +34,9 @@ static uint64_t mark_of(uint32_t job) {
 }
 
 int marks_protect(struct error *err) {
+    mark_of(0); /* here, or each child would draw its own */
     if (marks.protected || prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1)
         return 0;
-    mark_of(0);
     if (mark_filter_load(marks.key) < 0)
         return error_errno(err, "protect the jobs' marks");
     marks.protected = true;

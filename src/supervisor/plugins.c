@@ -6,10 +6,9 @@
 #include "base/text.h"
 #include "linux/environment.h"
 #include "plugin/coexistence.h"
+#include "supervisor/places.h"
 
 #include <signal.h>
-
-#define MANIFESTS SANDBAR_PREFIX "/" PLUGIN_MANIFESTS
 
 static int add_manifest(int dir, const char *name, unsigned char type, void *context,
                         struct error *err) {
@@ -29,11 +28,12 @@ static int by_name(const void *a, const void *b) {
 }
 
 static int load(struct plugins *plugins, struct error *err) {
-    AUTO_FD int dir = open(MANIFESTS, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_FREE char *manifests = xformat("%s/" PLUGIN_MANIFESTS, places.prefix);
+    AUTO_FD int dir = open(manifests, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (dir < 0)
-        return errno == ENOENT ? 0 : error_errno(err, "open " MANIFESTS);
+        return errno == ENOENT ? 0 : error_errno(err, "open %s", manifests);
     if (directory_visit(dir, add_manifest, plugins, err) < 0)
-        return error_wrap(err, MANIFESTS);
+        return error_wrap(err, "%s", manifests);
     if (plugins->services.count > 0)
         qsort(plugins->services.items, plugins->services.count, sizeof(struct service), by_name);
     return 0;
@@ -45,8 +45,8 @@ static void fill_in_variables(struct supervisor *supervisor,
     struct arena *arena = &supervisor->defaults_arena;
     FOR_EACH(variable, manifest->variables)
         if (!environment_get(*environment, variable->key))
-            *LIST_ADD(arena, *environment) =
-                arena_format(arena, "%s=%s", variable->key, variable->value);
+            *LIST_ADD(arena, *environment) = arena_format(arena, "%s=%s", variable->key,
+                                                          places_translate(variable->value, arena));
 }
 
 static bool has_what_it_needs(const struct plugins *plugins, const struct service *service) {

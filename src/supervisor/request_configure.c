@@ -27,6 +27,9 @@ static void keep_defaults(struct supervisor *supervisor, const struct job_settin
     struct job_settings *kept = &supervisor->defaults;
     arena_free(arena);
     *kept = (struct job_settings){ 0 };
+    for (char **entry = environ; supervisor->guest && *entry; entry++)
+        if (**entry != '=' && strchr(*entry, '=') && !(given->user && text_after(*entry, "HOME=")))
+            *LIST_ADD(arena, kept->environment) = *entry;
     FOR_EACH(variable, given->environment)
         *LIST_ADD(arena, kept->environment) = arena_strdup(arena, *variable);
     if (given->user)

@@ -5,6 +5,7 @@
 #include "supervisor/drain.h"
 #include "supervisor/job_streams.h"
 #include "supervisor/mark.h"
+#include "supervisor/places.h"
 #include "supervisor/step.h"
 
 #include <fcntl.h>
@@ -155,7 +156,9 @@ static int spawn_step(struct service *service, const char *step, int notify, str
                                .file_limit = service->supervisor->file_limit };
     memcpy(plan.stdio, service->stdio, sizeof plan.stdio);
     const char *name = service->manifest.name;
-    *LIST_ADD(&arena, plan.arguments) = step_path(name, step, &arena);
+    const char *path = step_path(name, step, &arena);
+    plan.arguments = places_interpreter(path, &arena);
+    *LIST_ADD(&arena, plan.arguments) = path;
     if (step_settings(service->supervisor, name, NULL, &arena, &plan.settings, err) < 0)
         return -err->code;
     int exit_code;

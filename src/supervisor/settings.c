@@ -4,7 +4,7 @@
 #include "linux/environment.h"
 #include "linux/id_map.h"
 #include "linux/program.h"
-#include "protocol/prefix.h"
+#include "supervisor/places.h"
 #include "supervisor/privileges.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@ static int add_variables(struct strings *environment, struct strings added, stru
 static bool path_has_prefix(const char *path) {
     for (const char *entry = path; entry; entry = strchr(entry, ':')) {
         entry += *entry == ':';
-        const char *rest = text_after(entry, SANDBAR_PREFIX_BIN);
+        const char *rest = text_after(entry, places.bin);
         if (rest && (*rest == ':' || *rest == '\0'))
             return true;
     }
@@ -37,8 +37,7 @@ static void complete_environment(int root, bool terminal, struct arena *arena,
     const char *path = environment_get(*environment, "PATH");
     if (!path || !path_has_prefix(path)) {
         path = path ? path : DEFAULT_PATH;
-        const char *entry =
-            arena_format(arena, "PATH=%s%s" SANDBAR_PREFIX_BIN, path, *path ? ":" : "");
+        const char *entry = arena_format(arena, "PATH=%s%s%s", path, *path ? ":" : "", places.bin);
         *LIST_ADD(arena, *environment) = entry;
     }
     if (!environment_get(*environment, "HOME")) {

@@ -3,8 +3,8 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "protocol/prefix.h"
 #include "supervisor/mark.h"
+#include "supervisor/places.h"
 #include "supervisor/spawn.h"
 
 #include <fcntl.h>
@@ -86,7 +86,7 @@ static pid_t spawn_bash(struct shell *shell, struct error *err) {
     AUTO_FD int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
     if (commands < 0 || null < 0 || fcntl(commands, F_SETFL, 0) < 0)
         return error_errno(err, "open the shell's streams");
-    const char *program = shell->uses_own_bash ? SANDBAR_PREFIX_BIN "/bash" : "bash";
+    const char *program = shell->uses_own_bash ? places.bash : "bash";
     const char *arguments[] = {
         program, "--norc", "--noediting", "+H", "+o", "history", "-i", NULL
     };
@@ -97,7 +97,7 @@ static pid_t spawn_bash(struct shell *shell, struct error *err) {
     int exit_code;
     pid_t pid = spawn(&plan, &exit_code, err);
     if (pid < 0 && pid != -EAGAIN && !shell->uses_own_bash) {
-        arguments[0] = SANDBAR_PREFIX_BIN "/bash";
+        arguments[0] = places.bash;
         pid = spawn(&plan, &exit_code, err);
         shell->uses_own_bash = pid > 0;
     }
@@ -287,4 +287,10 @@ void shells_stop(struct supervisor *supervisor) {
         if (shell->phase != SHELL_ABSENT)
             drop_fd(&shell->pipes.commands);
     }
+}
+
+void shells_remove_folders(struct supervisor *supervisor) {
+    for (struct shell *shell = supervisor->shells; shell; shell = shell->next)
+        if (shell->phase != SHELL_ABSENT)
+            shell_pipes_close(shell);
 }

@@ -41,7 +41,7 @@ struct shell_state {
 };
 
 struct shell_pipes {
-    char path[48];
+    char path[64];
     int folder, commands, short_script;
     const char *script_name; /* of the one on offer */
     bool has_new_outputs;
@@ -90,6 +90,8 @@ void shell_hear(struct shell *shell, const char *line);
 void shell_kill(struct shell *shell);
 /* Ends them all, since an interactive bash ignores SIGTERM. */
 void shells_stop(struct supervisor *supervisor);
+/* As the supervisor leaves a place that lives on. */
+void shells_remove_folders(struct supervisor *supervisor);
 
 /* request_shell.c: the queue. */
 void shell_call_free(struct shell_call *call);

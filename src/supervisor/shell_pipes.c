@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/scope.h"
+#include "supervisor/places.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -180,9 +181,9 @@ int shell_pipes_open_output(struct shell *shell, const char *name, struct error 
 
 /* /dev comes first: it is in memory, no user fills or cleans it, and no snapshot has it. */
 static int make_folder(struct shell_pipes *pipes, struct error *err) {
-    static const char *const places[] = { "/dev", "/dev/shm", "/tmp" };
-    for (size_t i = 0; i < COUNT_OF(places); i++) {
-        snprintf(pipes->path, sizeof pipes->path, "%s/.shell-XXXXXX", places[i]);
+    const char *const parents[] = { places.temporary ?: "/dev", "/dev/shm", "/tmp" };
+    for (size_t i = 0; i < COUNT_OF(parents); i++) {
+        snprintf(pipes->path, sizeof pipes->path, "%s/.shell-XXXXXX", parents[i]);
         if (!mkdtemp(pipes->path))
             continue;
         pipes->folder = open(pipes->path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

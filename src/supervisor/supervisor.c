@@ -3,10 +3,12 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/scope.h"
+#include "linux/offspring.h"
 #include "protocol/prefix.h"
 #include "supervisor/connection.h"
 #include "supervisor/job.h"
 #include "supervisor/oom.h"
+#include "supervisor/places.h"
 #include "supervisor/plugins.h"
 #include "supervisor/shell.h"
 #include "supervisor/standalone.h"
@@ -198,6 +200,7 @@ int supervisor_run(struct supervisor_options options, struct error *err) {
     TAILQ_INIT(&supervisor.connections);
     TAILQ_INIT(&supervisor.jobs);
     supervisor.one_client = options.one_client;
+    supervisor.guest = options.guest;
     supervisor.listener = (struct watch){ options.listener, on_client, .context = &supervisor };
     supervisor.accept_again = (struct timer){ resume_accepting, .context = &supervisor };
     if (claim_descriptors(options, err) < 0 || prepare_process(&supervisor, err) < 0 ||
@@ -218,5 +221,10 @@ int supervisor_run(struct supervisor_options options, struct error *err) {
     plugins_stop(&supervisor, SIGTERM, SERVICE_GRACE_MS);
     while (plugins_are_running(&supervisor) && loop_turn(&supervisor.loop, err) >= 0)
         settle_connections(&supervisor);
+    if (options.guest) {
+        offspring_kill();
+        shells_remove_folders(&supervisor);
+        places_remove();
+    }
     return supervisor.exit_code;
 }

@@ -15,6 +15,7 @@ struct supervisor_options {
     bool one_client;               /* it also ends when a client goes */
     bool standalone;               /* it has no descriptors: see standalone.h */
     bool beside;                   /* it ends with the process whose pidfd is its stdin */
+    bool guest; /* its jobs get its environment, and nothing of theirs outlives it */
 };
 
 struct supervisor {
@@ -38,7 +39,7 @@ struct supervisor {
     struct channel *recorder; /* gets a copy of the main job's output, or NULL */
     bool records_attached;    /* even while that job has a client */
 
-    bool one_client, standalone;
+    bool one_client, standalone, guest;
     bool has_main; /* a main job has been asked for */
     bool stopping; /* no job may start any more */
     bool main_ended;

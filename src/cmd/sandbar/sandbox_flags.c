@@ -144,8 +144,8 @@ static int resolve(const struct sandbox_flags *flags, struct arena *arena,
 }
 
 /* Before the caller's flags, which so replace a value and add to a list. */
-static int read_host_defaults(const struct option_row *rows, struct arena *arena,
-                              struct error *err) {
+static int read_host_defaults(const struct option_row *rows, struct strings *given,
+                              struct arena *arena, struct error *err) {
     struct policy policy;
     struct strings words = { 0 }, operands;
     if (policy_load(arena, &policy, err) < 0)
@@ -153,7 +153,7 @@ static int read_host_defaults(const struct option_row *rows, struct arena *arena
     *LIST_ADD(arena, words) = "defaults";
     FOR_EACH(flag, policy.defaults)
         *LIST_ADD(arena, words) = *flag;
-    const struct usage usage = { .options = rows };
+    const struct usage usage = { .more_options = rows, .more_given = given };
     if (options_parse(&usage, (int)words.count, (char **)words.items, arena, &operands, err) < 0)
         return error_wrap(err, "%s: defaults", policy.defaults_file);
     return 0;
@@ -206,8 +206,9 @@ static int parse(const struct usage *usage, bool is_twin, int argc, char **argv,
     };
     struct usage whole = *usage;
     whole.more_options = is_twin ? rows + 2 : rows; /* past --name and --pull */
+    whole.more_given = &config->given_flags;
     struct strings operands = { 0 };
-    if ((!is_twin && read_host_defaults(rows + 1, arena, err) < 0) ||
+    if ((!is_twin && read_host_defaults(rows + 1, &config->given_flags, arena, err) < 0) ||
         options_parse(&whole, argc, argv, arena, &operands, err) < 0)
         return -err->code;
     config->image = operands.items[0];

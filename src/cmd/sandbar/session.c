@@ -24,6 +24,8 @@ static int serve(struct session *session, void *context, struct error *err) {
                                            .app_name = session->spec->app_name,
                                            .user_id = session->spec->user_id,
                                            .session_id = session->spec->session_id,
+                                           .backend = session->spec->backend->name,
+                                           .warning = session->place->warning,
                                            .sandbox = session->place->name };
     if (front->agent)
         return agent_serve(session, &front->stream, front->agent_path, front->agent, err);

@@ -11,7 +11,7 @@
 struct session_flags {
     const char *spec, *manifest, *backend, *attach, *image, *app_name, *user_id, *session_id;
     const char *session_timeout, *command_timeout, *pull;
-    struct strings capabilities, requirements;
+    struct strings capabilities, requirements, backend_options;
     bool snapshot_on_stop;
     struct sandbox_config sandbox;
 };
@@ -21,6 +21,8 @@ static int read_flags(const struct usage *usage, int argc, char **argv, struct a
     const struct option_row rows[] = {
         { "spec", 0, OPTION_STRING, &flags->spec, "FILE", "read a spec, which flags override" },
         { "backend", 0, OPTION_STRING, &flags->backend, "NAME", "where it runs; default native" },
+        { "backend-option", 0, OPTION_LIST, &flags->backend_options, "KEY=VALUE",
+          "set an option of that backend" },
         { "attach", 0, OPTION_STRING, &flags->attach, "SANDBOX",
           "use a running sandbox, and leave it running" },
         { "image", 0, OPTION_STRING, &flags->image, NULL, NULL },
@@ -114,6 +116,14 @@ static int apply(const struct session_flags *flags, struct arena *arena, struct 
     spec->sandbox.image = spec->sandbox.image ?: image;
     spec->attach = flags->attach;
     spec->backend_name = flags->backend ?: spec->backend_name;
+    spec->pull = backend_has_flag(&spec->sandbox, "pull") ? flags->pull : NULL;
+    FOR_EACH(option, flags->backend_options) {
+        char *value = arena_strdup(arena, *option);
+        const char *key = strsep(&value, "=");
+        if (!value)
+            return error_set(err, EINVAL, "--backend-option '%s': expected KEY=VALUE", *option);
+        *LIST_ADD(arena, spec->backend_options) = (struct string_pair){ key, value };
+    }
     spec->app_name = flags->app_name ?: spec->app_name;
     spec->user_id = flags->user_id ?: spec->user_id;
     spec->session_id = flags->session_id ?: spec->session_id;
@@ -157,7 +167,8 @@ int session_flags_parse(const struct usage *usage, int argc, char **argv, struct
     struct error err;
     if (validate(usage, argc, argv, arena, &flags, spec, &err) < 0)
         return session_fail(result, STAGE_VALIDATION, "spec", "invalid_spec", &err);
-    if (!spec->attach && pull_by_policy(flags.pull, spec->sandbox.image, &err) < 0)
+    if (!spec->attach && spec->backend->is_native &&
+        pull_by_policy(flags.pull, spec->sandbox.image, &err) < 0)
         return session_fail(result, STAGE_PROVISION, "image", "pull_failed", &err);
     return 0;
 }

@@ -1,0 +1,183 @@
+#include "backend/conduit.h"
+
+#include "backend/command.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "linux/offspring.h"
+#include "linux/process.h"
+#include "linux/signals.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+enum { TAIL_MAX = 700, INPUT_GRACE_MS = 5000, TERM_GRACE_MS = 1000, EXPLAIN_WAIT_MS = 1000 };
+
+/* Shared with the guard. */
+struct conduit_record {
+    int exit_code; /* negative while it runs */
+    size_t size;
+    char tail[TAIL_MAX];
+};
+
+static bool keep_tail(int *messages, struct conduit_record *record) {
+    char chunk[16384];
+    ssize_t got = *messages < 0 ? -1 : read(*messages, chunk, sizeof chunk);
+    if (got == 0)
+        drop_fd(messages);
+    if (got <= 0)
+        return false;
+    size_t added = MIN((size_t)got, TAIL_MAX), kept = MIN(record->size, TAIL_MAX - added);
+    memmove(record->tail, record->tail + record->size - kept, kept);
+    memcpy(record->tail + kept, chunk + (size_t)got - added, added);
+    record->size = kept + added;
+    return true;
+}
+
+static _Noreturn void become(const struct conduit_program *program, const char *path, int stream,
+                             int messages) {
+    signals_reset();
+    if (program->uses_terminal)
+        signal(SIGINT, SIG_IGN); /* after Ctrl-C the session still has its snapshot to take */
+    if (dup2(stream, STDIN_FILENO) >= 0 && dup2(stream, STDOUT_FILENO) >= 0 &&
+        dup2(messages, STDERR_FILENO) >= 0)
+        execve(path, (char **)program->argv, program->envp ? (char **)program->envp : environ);
+    dprintf(messages, "execute %s: %m", path);
+    _exit(127);
+}
+
+/* The end of `control` starts the grace, and a byte on it skips that. */
+static void watch(int pidfd, int control, int *messages, struct conduit_record *record) {
+    int64_t deadline = NO_DEADLINE;
+    for (int signal = SIGTERM;;) {
+        struct pollfd fds[] = { { pidfd, POLLIN, 0 },
+                                { *messages, POLLIN, 0 },
+                                { deadline == NO_DEADLINE ? control : -1, POLLIN, 0 } };
+        fd_poll(fds, COUNT_OF(fds), deadline);
+        keep_tail(messages, record);
+        if (fds[0].revents)
+            return;
+        char hurry;
+        if (fds[2].revents)
+            deadline = clock_now_ms() + (read(control, &hurry, 1) == 1 ? 0 : INPUT_GRACE_MS);
+        if (deadline != NO_DEADLINE && clock_now_ms() >= deadline) {
+            process_signal(pidfd, signal);
+            signal = SIGKILL;
+            deadline = clock_now_ms() + TERM_GRACE_MS;
+        }
+    }
+}
+
+static _Noreturn void guard(const struct conduit_program *program, const char *path, int stream,
+                            int control, struct conduit_record *record) {
+    if (!program->uses_terminal)
+        setsid();
+    prctl(PR_SET_NAME, "sandbar-guard");
+    prctl(PR_SET_CHILD_SUBREAPER, program->kills_leftovers);
+    command_detach((int[]){ stream, control }, 2);
+    int messages[2], pidfd = -1;
+    if (pipe2(messages, O_CLOEXEC) < 0)
+        _exit(1);
+    pid_t pid = process_clone(0, -1, &pidfd);
+    if (pid == 0)
+        become(program, path, stream, messages[1]);
+    if (pid < 0)
+        _exit(1);
+    close(messages[1]);
+    fd_set_nonblocking(messages[0], true);
+    watch(pidfd, control, &messages[0], record);
+    for (int reads = 0; reads < 64 && keep_tail(&messages[0], record); reads++)
+        continue;
+    record->exit_code = process_exit_code(process_reap(pid));
+    shutdown(stream, SHUT_RDWR);
+    if (program->kills_leftovers)
+        offspring_kill();
+    _exit(0);
+}
+
+int conduit_open(const struct conduit_program *program, struct conduit *conduit,
+                 struct error *err) {
+    char path[PATH_MAX];
+    int stream[2], control[2];
+    if (command_find(program->argv[0], path, err) < 0)
+        return -err->code;
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, stream) < 0)
+        return error_errno(err, "connect %s", path);
+    AUTO_FD int ours = stream[0], theirs = stream[1];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, control) < 0)
+        return error_errno(err, "connect %s", path);
+    AUTO_FD int our_control = control[0], their_control = control[1];
+    struct conduit_record *record =
+        mmap(NULL, sizeof *record, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (record == MAP_FAILED)
+        return error_errno(err, "start %s", path);
+    record->exit_code = -1;
+    pid_t pid = fork();
+    if (pid == 0)
+        guard(program, path, theirs, their_control, record);
+    if (pid < 0) {
+        error_errno(err, "start %s", path);
+        munmap(record, sizeof *record);
+        return -err->code;
+    }
+    const char *slash = strrchr(program->argv[0], '/');
+    *conduit = (struct conduit){ pid, fd_give(&ours), fd_give(&our_control),
+                                 slash ? slash + 1 : program->argv[0], record };
+    return 0;
+}
+
+int conduit_explain(const struct conduit *conduit, struct error *err) {
+    if (!conduit->guard || err->code != ECONNRESET)
+        return -err->code;
+    fd_wait(conduit->control, POLLIN, clock_now_ms() + EXPLAIN_WAIT_MS);
+    struct conduit_record record = *conduit->record;
+    char line[TAIL_MAX + 1] = "";
+    size_t size = 0;
+    for (size_t i = 0; i < MIN(record.size, TAIL_MAX); i++) {
+        bool blank = isspace((unsigned char)record.tail[i]) || !record.tail[i];
+        if (!blank || (size > 0 && line[size - 1] != ' '))
+            line[size++] = (char)(blank ? ' ' : record.tail[i]);
+    }
+    if (size > 0 && line[size - 1] == ' ')
+        line[--size] = '\0';
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (record.exit_code >= 0)
+        buffer_format(&text, " with status %d", record.exit_code);
+    buffer_append_text(&text, size ? ": " : "");
+    text_append_printable(&text, line);
+    return error_set(err, ECONNRESET, "the connection through %s ended%s", conduit->name,
+                     buffer_text(&text));
+}
+
+int conduit_close(struct conduit *conduit) {
+    if (!conduit->guard)
+        return 0;
+    shutdown(conduit->stream, SHUT_WR);
+    shutdown(conduit->control, SHUT_WR);
+    /* A program that has output left would not end while nobody reads it. */
+    for (char chunk[16384];;) {
+        struct pollfd fds[] = { { conduit->control, POLLIN, 0 }, { conduit->stream, POLLIN, 0 } };
+        if (fd_poll(fds, COUNT_OF(fds), NO_DEADLINE) < 0 || fds[0].revents ||
+            read(conduit->stream, chunk, sizeof chunk) <= 0)
+            break;
+    }
+    close(conduit->stream);
+    close(conduit->control);
+    process_reap(conduit->guard);
+    int exit_code = conduit->record->exit_code;
+    munmap(conduit->record, sizeof *conduit->record);
+    *conduit = (struct conduit){ 0 };
+    return exit_code < 0 ? 128 + SIGKILL : exit_code;
+}
+
+void conduit_abort(struct conduit *conduit) {
+    if (conduit->guard)
+        fd_send(conduit->control, "!", 1, -1);
+    conduit_close(conduit);
+}

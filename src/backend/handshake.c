@@ -1,0 +1,72 @@
+#include "backend/handshake.h"
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "client/plugins.h"
+
+#include <errno.h>
+
+enum { ANSWER_TIMEOUT_MS = 120 * 1000 };
+
+static int take_nothing(void *context, const struct packet *packet, struct error *err) {
+    (void)context, (void)packet, (void)err;
+    return 0;
+}
+
+static int64_t prepare(void *context, struct pollfd fds[WATCHER_POLL_COUNT]) {
+    const struct place_request *request = context;
+    for (size_t i = 0; i < WATCHER_POLL_COUNT; i++)
+        fds[i] = (struct pollfd){ i == 0 ? request->stop_fd : -1, POLLIN, 0 };
+    return request->deadline;
+}
+
+static int attend(void *context, const struct pollfd fds[WATCHER_POLL_COUNT], struct error *err) {
+    const struct place_request *request = context;
+    bool late = request->deadline != NO_DEADLINE && clock_now_ms() >= request->deadline;
+    if (fds[0].revents || late)
+        return error_set(err, late ? ETIME : EINTR, "the sandbox was still starting");
+    return 0;
+}
+
+static int configure(struct client *client, const struct job_settings *defaults,
+                     struct error *err) {
+    struct flow flow;
+    struct packet result;
+    struct json_writer writer = client_begin_request(client, "configure", &flow);
+    job_settings_write(&writer, defaults);
+    if (client_end_request(client, &writer, err) < 0)
+        return -err->code;
+    return client_await_result(client, &flow, clock_now_ms() + ANSWER_TIMEOUT_MS, &result, err);
+}
+
+int handshake(const struct place_request *request, const struct job_settings *defaults,
+              const struct payload *payload, struct place *place, struct error *err) {
+    const struct client_watcher watcher = { (void *)request, take_nothing, prepare, attend };
+    AUTO_CLIENT struct client client;
+    place->output = place->input;
+    if (client_open(&client, place->input, place->input, err) < 0)
+        return -err->code;
+    client.watcher = &watcher;
+    if (configure(&client, defaults, err) < 0)
+        return -err->code;
+    place->greeted = true;
+    if (payload->plugins.count == 0)
+        return 0;
+    int64_t deadline = clock_now_ms() + ANSWER_TIMEOUT_MS;
+    FOR_EACH(build, payload->plugins)
+        deadline += (int64_t)build->manifest.ready_timeout_secs * 1000;
+    return client_start_plugins(&client, -1, deadline, err) < 0 ? -err->code : 0;
+}
+
+int handshake_through(const struct conduit_program *program, const struct place_request *request,
+                      const struct job_settings *defaults, const struct payload *payload,
+                      struct place *place, struct error *err) {
+    if (conduit_open(program, &place->conduit, err) < 0)
+        return -err->code;
+    place->input = place->conduit.stream;
+    if (handshake(request, defaults, payload, place, err) == 0)
+        return 0;
+    conduit_explain(&place->conduit, err);
+    conduit_abort(&place->conduit);
+    return -err->code;
+}

@@ -1,0 +1,17 @@
+/* handshake.h: the first requests to a supervisor that a backend has started itself, as
+ * `sandbar-supervisor --guest` or `--host`. */
+#pragma once
+
+#include "backend/backend.h"
+#include "backend/payload.h"
+#include "protocol/job.h"
+
+/* Opens the place's conduit, sets the jobs' defaults, and starts the payload's plugins. The place
+ * then has its stream. After a failure the conduit is closed, and `err` has the program's last
+ * words. The supervisor has two minutes to answer. */
+int handshake_through(const struct conduit_program *program, const struct place_request *request,
+                      const struct job_settings *defaults, const struct payload *payload,
+                      struct place *place, struct error *err);
+/* The same over `place->input`, a socket that stays the caller's to close. */
+int handshake(const struct place_request *request, const struct job_settings *defaults,
+              const struct payload *payload, struct place *place, struct error *err);

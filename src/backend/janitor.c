@@ -1,0 +1,77 @@
+#include "backend/janitor.h"
+
+#include "backend/command.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/scope.h"
+#include "linux/process.h"
+#include "linux/subprocess.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+enum { COMMAND_TIMEOUT_MS = 60 * 1000, REPEAT_AFTER_MS = 3000 };
+enum { ORDER_SETTLE = 's', ORDER_FINISH = 'f' };
+
+static int run(const char *const *argv, struct error *err) {
+    char path[PATH_MAX];
+    const struct subprocess subprocess = { path, argv, .timeout_ms = COMMAND_TIMEOUT_MS,
+                                           .ignores_signals = true };
+    return argv ? command_find(argv[0], path, err) ?: subprocess_run(&subprocess, err) : 0;
+}
+
+static _Noreturn void serve(const char *const *argv, const char *folder, int socket) {
+    setsid();
+    prctl(PR_SET_NAME, "sandbar-janitor");
+    command_detach(&socket, 1);
+    char order = 0;
+    while (order != ORDER_FINISH && fd_read_full(socket, &order, 1) == 1)
+        continue;
+    struct error err = { 0 }, second;
+    if (run(argv, &err) == 0)
+        err.code = 0;
+    if (!order && argv) {
+        poll(NULL, 0, REPEAT_AFTER_MS); /* nothing tells when a server is done with a request */
+        run(argv, &second);
+    }
+    if (folder && tree_remove(AT_FDCWD, folder, &second) < 0 && !err.code)
+        err = second;
+    fd_send(socket, &err, sizeof err, -1);
+    _exit(0);
+}
+
+int janitor_start(const char *const *argv, const char *folder, struct janitor *janitor,
+                  struct error *err) {
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return error_errno(err, "connect the process that cleans up");
+    AUTO_FD int ours = ends[0], theirs = ends[1];
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_errno(err, "start the process that cleans up");
+    if (pid == 0)
+        serve(argv, folder, theirs);
+    *janitor = (struct janitor){ pid, fd_give(&ours) };
+    return 0;
+}
+
+void janitor_settle(const struct janitor *janitor) {
+    if (janitor->pid)
+        fd_send(janitor->socket, &(char){ ORDER_SETTLE }, 1, -1);
+}
+
+int janitor_finish(struct janitor *janitor, struct error *err) {
+    if (!janitor->pid)
+        return 0;
+    struct error outcome;
+    fd_send(janitor->socket, &(char){ ORDER_FINISH }, 1, -1);
+    if (fd_read_full(janitor->socket, &outcome, sizeof outcome) != sizeof outcome)
+        error_set(&outcome, ECHILD, "the process that cleans up was killed");
+    close(janitor->socket);
+    process_reap(janitor->pid);
+    *janitor = (struct janitor){ 0 };
+    if (outcome.code)
+        *err = outcome;
+    return -outcome.code;
+}

@@ -1,0 +1,131 @@
+#include "backend/local.h"
+
+#include "backend/handshake.h"
+#include "backend/janitor.h"
+#include "backend/workspace_image.h"
+#include "base/file.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "image/image.h"
+#include "policy/policy.h"
+#include "sandbox/name.h"
+
+#include <fcntl.h>
+
+struct local {
+    const struct home *home;
+    struct payload payload;
+    struct janitor scratch, prefix; /* the supervisor may be killed before it cleans up */
+};
+
+static int check(const struct place_request *request, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct policy policy;
+    if (request->attach)
+        return error_set(err, EINVAL, "the backend local has nothing to --attach to");
+    if (policy_load(&arena, &policy, err) < 0)
+        return -err->code;
+    FOR_EACH(floor, policy.floors)
+        return error_set(err, EPERM, "the backend local has no isolation, and %s sets a floor",
+                         floor->file);
+    return sandbox_config_check(request->config, err);
+}
+
+static int found_entry(int dir, const char *name, unsigned char type, void *context,
+                       struct error *err) {
+    (void)dir, (void)name, (void)type, (void)context, (void)err;
+    return 1;
+}
+
+/* Returns 1 if there is a snapshot to restore. It never replaces the user's files. */
+static int check_image(const struct place_request *request, struct place *place,
+                       struct error *err) {
+    const char *image = request->config->image, *origin;
+    if (text_equal(image, IMAGE_BASE))
+        return 0;
+    int found = workspace_image_find(request->home, image, &place->arena, &origin, err);
+    if (found <= 0)
+        return found
+                   ?: error_set(err, EINVAL,
+                                "the backend local runs no image, and %s is not the snapshot of a "
+                                "workspace",
+                                image);
+    AUTO_FD int folder = open(place->workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0 && directory_visit(folder, found_entry, NULL, err) != 0)
+        return error_set(err, EEXIST, "snapshot %s is restored only to an empty folder, not to %s",
+                         image, place->workspace);
+    return 1;
+}
+
+static int stop(struct place *place, struct error *err) {
+    struct local *local = place->state;
+    conduit_close(&place->conduit);
+    payload_close(&local->payload);
+    int result = janitor_finish(&local->scratch, err);
+    return janitor_finish(&local->prefix, err) ?: result;
+}
+
+static const char *make_prefix(struct local *local, const char *id, struct arena *arena,
+                               struct error *err) {
+    if (local->payload.plugins.count == 0)
+        return local->payload.prefix;
+    const char *folder = arena_format(arena, "%s/.prefix-%.16s", local->home->path, id);
+    if (janitor_start(NULL, folder, &local->prefix, err) < 0 ||
+        payload_unpack(&local->payload, folder, err) < 0)
+        return NULL;
+    return folder;
+}
+
+static int launch(const struct place_request *request, struct place *place, struct error *err) {
+    struct local *local = place->state;
+    int resumes = check_image(request, place, err);
+    if (resumes < 0 || payload_open(request, &local->payload, place, err) < 0 ||
+        payload_check_movable(&local->payload, place, err) < 0)
+        return -err->code;
+    const char *id = sandbox_new_id(&place->arena, err);
+    const char *prefix = id ? make_prefix(local, id, &place->arena, err) : NULL;
+    const char *scratch = arena_format(&place->arena, "/tmp/sandbar-%.16s", id ?: "");
+    if (!prefix || janitor_start(NULL, scratch, &local->scratch, err) < 0)
+        return -err->code;
+    const char *argv[] = { arena_format(&place->arena, "%s/sandbar-supervisor", prefix), "--host",
+                           strrchr(scratch, '/') + 1, NULL };
+    const struct conduit_program program = { argv, .kills_leftovers = true };
+    const struct job_settings defaults = { .environment = request->config->environment,
+                                           .directory = place->workspace };
+    if (handshake_through(&program, request, &defaults, &local->payload, place, err) < 0)
+        return -err->code;
+    return resumes ? workspace_image_restore(request->home, request->config->image, place, err) : 0;
+}
+
+static int start(const struct place_request *request, struct place *place, struct error *err) {
+    struct local *local = place->state = arena_alloc(&place->arena, 1, sizeof *local);
+    local->home = request->home;
+    place->name = "local";
+    place->warning = "There is no isolation: commands run directly on this host, as its user.";
+    place->workspace = request->config->directory;
+    if (!backend_has_flag(request->config, "workdir")) {
+        AUTO_FREE char *current = getcwd(NULL, 0);
+        if (!current)
+            return error_errno(err, "find the current folder");
+        place->workspace = arena_strdup(&place->arena, current);
+    }
+    if (launch(request, place, err) == 0)
+        return 0;
+    struct error second;
+    stop(place, &second);
+    return -err->code;
+}
+
+static int snapshot(struct place *place, const char *image, struct error *err) {
+    const struct local *local = place->state;
+    return workspace_image_take(local->home, place, NULL, image, err);
+}
+
+const struct backend local_backend = {
+    .name = "local",
+    .check = check,
+    .start = start,
+    .snapshot = snapshot,
+    .stop = stop,
+    .flags = (const char *const[]){ "env", "env-file", "workdir", "with", "rm", NULL },
+};

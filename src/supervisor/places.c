@@ -1,0 +1,63 @@
+#include "supervisor/places.h"
+
+#include "base/file.h"
+#include "base/memory.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "plugin/manifest.h"
+#include "protocol/plugin.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+struct places places = { SANDBAR_PREFIX,    SANDBAR_PREFIX_BIN, SANDBAR_PREFIX_BIN "/bash",
+                         PLUGIN_RUN_FOLDER, PLUGIN_DATA,        NULL };
+
+/* Not in TMPDIR: a socket's path has to be short. */
+int places_move(const char *name, struct error *err) {
+    char *prefix = realpath("/proc/self/exe", NULL);
+    if (!prefix)
+        return error_errno(err, "find the supervisor's folder");
+    *strrchr(prefix, '/') = '\0';
+    places.prefix = prefix;
+    places.bin = xformat("%s/bin", prefix);
+    places.bash = xformat("%s/bin/bash", prefix);
+    AUTO_FREE char *folder = xformat("/tmp/%s", name ?: "sandbar-XXXXXX");
+    if (name ? mkdir(folder, 0700) < 0 : !mkdtemp(folder))
+        return error_errno(err, "make %s", folder);
+    places.run = xformat("%s/run", folder);
+    places.data = xformat("%s/data", folder);
+    places.temporary = memory_give(&folder);
+    return 0;
+}
+
+void places_remove(void) {
+    struct error ignored;
+    if (places.temporary)
+        tree_remove(AT_FDCWD, places.temporary, &ignored);
+}
+
+const char *places_translate(const char *text, struct arena *arena) {
+    if (!places.temporary)
+        return text;
+    AUTO_BUFFER struct buffer out = { 0 };
+    for (const char *at; (at = strstr(text, SANDBAR_PREFIX)); text = at + strlen(SANDBAR_PREFIX))
+        buffer_format(&out, "%.*s%s", (int)(at - text), text, places.prefix);
+    return arena_format(arena, "%s%s", buffer_text(&out), text);
+}
+
+struct strings places_interpreter(const char *script, struct arena *arena) {
+    struct strings words = { 0 };
+    char line[256] = "";
+    AUTO_FD int file = places.temporary ? open(script, O_RDONLY | O_CLOEXEC) : -1;
+    if (file < 0 || read(file, line, sizeof line - 1) < 0 ||
+        !text_after(line, "#!" SANDBAR_PREFIX "/"))
+        return words;
+    line[strcspn(line, "\n")] = '\0';
+    char *argument = line + strlen("#!");
+    const char *program = strsep(&argument, " \t");
+    *LIST_ADD(arena, words) = places_translate(program, arena);
+    if (!text_is_empty(argument))
+        *LIST_ADD(arena, words) = arena_strdup(arena, argument);
+    return words;
+}

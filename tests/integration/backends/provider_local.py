@@ -1,0 +1,28 @@
+from pathlib import Path
+
+from backends.providers import Provider
+
+
+class Native(Provider):
+    name = backend = "native"
+    client = "sandbar-supervisor"
+
+
+class Local(Provider):
+    name = backend = "local"
+    isolated = False
+    client = "sandbar-supervisor --host"
+
+    def __init__(self, folder, images):
+        super().__init__(folder, images)
+        self.before = self.folders()
+
+    def folders(self):
+        return {path for parent in ("/dev", "/dev/shm", "/tmp")
+                for path in Path(parent).glob("*sandbar-*")}
+
+    def leftovers(self):
+        return sorted(self.folders() - self.before)
+
+
+PROVIDERS = [Native, Local]
