@@ -4,11 +4,15 @@
 #include "client/interrupts.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 /* Spliced bytes take a pipe's slots, not its capacity, so small pieces would fill it early. */
 enum { SPLICE_SIZE_MIN = 32 << 10 };
+
+/* A reader's pipe of the usual size costs bulk output a switch of processes every 64 KiB. */
+enum { BULK_SIZE_MIN = 16 << 20, BULK_PIPE_SIZE = 1 << 20 };
 
 static int outlet_for(const struct attachment *attachment, enum stream stream) {
     return attachment->framed ? STDOUT_FILENO : (int)stream;
@@ -105,6 +109,9 @@ int attach_splice_output(struct attachment *attachment, struct error *err) {
         outlet->cannot_splice = moved == 0 || errno != EAGAIN;
         return 0;
     }
+    if (outlet->spliced < BULK_SIZE_MIN && (outlet->spliced += (size_t)moved) >= BULK_SIZE_MIN &&
+        fcntl(fd, F_GETPIPE_SZ) < BULK_PIPE_SIZE)
+        fcntl(fd, F_SETPIPE_SZ, BULK_PIPE_SIZE);
     if (flow_accept(&attachment->flow, (size_t)moved, err) < 0)
         return error_wrap(err, "supervisor");
     flow_release(&attachment->flow, (size_t)moved);

@@ -10,6 +10,7 @@ enum { PATIENCE_MS = 2000 };
 struct outlet {
     bool closed;        /* nobody reads it any more */
     bool cannot_splice; /* it is not a pipe */
+    uint64_t spliced;
 };
 
 struct attachment {
