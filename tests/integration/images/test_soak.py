@@ -1,4 +1,4 @@
-"""Sandboxes, jobs and snapshots under random SIGKILLs: nothing leaks, and nothing stored is lost."""
+"""Sandboxes, jobs and snapshots under random SIGKILLs: nothing leaks or is lost."""
 
 import contextlib
 import os
