@@ -9,12 +9,13 @@
 #include "sandbox/plugins.h"
 #include "sandbox/sandbox.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
-enum { GIVE_UP_GRACE_MS = 1000, ANSWER_TIMEOUT_MS = 60 * 1000 };
+enum { GIVE_UP_GRACE_MS = 3000, GIVE_UP_REPEAT_MS = 50, ANSWER_TIMEOUT_MS = 60 * 1000 };
 
 struct report {
     struct error error; /* its code is 0 for a success */
@@ -35,8 +36,10 @@ static int launch(const struct place_request *request, struct launcher *launcher
     AUTO_PLUGIN_SET struct plugin_set plugins = { 0 };
     report->lacks_plugin =
         sandbox_plugins_choose(request->home, request->config, &plugins, err) < 0;
-    if (report->lacks_plugin || launcher_start(request->home, request->config, launcher, err) < 0)
+    if (report->lacks_plugin || launcher_start(request->home, request->config, launcher, err) < 0) {
+        report->lacks_plugin |= err->code == ENOPKG;
         return -err->code;
+    }
     snprintf(report->name, sizeof report->name, "%s", launcher->sandbox.name);
     return launcher_connect(launcher, err);
 }
@@ -48,8 +51,19 @@ static int discard(struct launcher *launcher, struct error *err) {
     return sandbox_remove(&launcher->sandbox, true, err);
 }
 
+static const volatile struct launcher *launching;
+
+/* The monitor takes this for its launcher's death, and launcher_start() waits for its teardown. */
+static void hang_up(int signal) {
+    (void)signal;
+    int saved = errno;
+    if (launching && launching->monitor && launching->socket > 0)
+        shutdown(launching->socket, SHUT_RDWR);
+    errno = saved;
+}
+
 static _Noreturn void keep(const struct place_request *request, pid_t parent, int socket) {
-    struct launcher launcher = { 0 };
+    static struct launcher launcher;
     struct report report = { 0 };
     setsid();
     prctl(PR_SET_NAME, "sandbar-keeper");
@@ -59,7 +73,10 @@ static _Noreturn void keep(const struct place_request *request, pid_t parent, in
     if (getppid() != parent)
         _exit(1);
 
+    launching = &launcher;
+    signal(SIGURG, hang_up);
     int connection = launch(request, &launcher, &report);
+    launching = NULL;
     prctl(PR_SET_PDEATHSIG, 0, 0, 0, 0);
     send_report(socket, connection, &report, connection);
     drop_fd(&connection);
@@ -90,13 +107,18 @@ static int await_answer(const struct keeper *keeper, struct error *err) {
     return receive_report(keeper, &report, &none, err);
 }
 
-/* The signal is blocked there, and only cancels a plugin's build. */
+/* SIGTERM is blocked there, and only cancels a plugin's build. SIGURG does nothing until there is a
+ * monitor, so it is repeated. */
 static void give_up(struct keeper *keeper) {
     AUTO_FD int pidfd = process_pidfd(keeper->pid);
     drop_fd(&keeper->socket);
     kill(keeper->pid, SIGTERM);
-    if (fd_wait(pidfd, POLLIN, clock_now_ms() + GIVE_UP_GRACE_MS) <= 0)
-        kill(keeper->pid, SIGKILL);
+    int64_t deadline = clock_now_ms() + GIVE_UP_GRACE_MS;
+    do
+        kill(keeper->pid, SIGURG);
+    while (fd_wait(pidfd, POLLIN, clock_now_ms() + GIVE_UP_REPEAT_MS) == 0 &&
+           clock_now_ms() < deadline);
+    kill(keeper->pid, SIGKILL);
     process_reap(keeper->pid);
 }
 

@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "config.h"
+#include "session/surrogates.h"
 
 #include <stdlib.h>
 
@@ -22,6 +23,7 @@ struct exchange {
     struct buffer answers;
     size_t holders, size;
     bool is_batch;
+    const char *flaw; /* why its text is not what the client meant, or NULL */
 };
 
 struct mcp_request {
@@ -295,6 +297,8 @@ static void take_request(struct mcp_server *server, struct mcp_request *request)
     if (!request->method) {
         refuse(request->exchange, message->id, RPC_METHOD_NOT_FOUND, "unknown method '%.128s'",
                message->method);
+    } else if (request->exchange->flaw && request->method->when == IN_TURN) {
+        refuse(request->exchange, message->id, RPC_INVALID_PARAMS, "%s", request->exchange->flaw);
     } else if (message->params && message->params->type != JSON_OBJECT) {
         refuse_params(request, "params: expected an object");
     } else if (server->failure || request->method->when == AT_ONCE ||
@@ -335,6 +339,8 @@ static void take_line(struct mcp_server *server, struct exchange *exchange, cons
                       size_t size) {
     const struct json *value;
     struct error err;
+    if (surrogates_check(line, size, &err) < 0)
+        exchange->flaw = arena_strdup(&exchange->arena, err.text);
     if (!utf8_is_valid(line, size)) {
         refuse(exchange, NULL, RPC_PARSE_ERROR, "the line is not UTF-8");
     } else if (json_parse(line, size, &exchange->arena, &value, &err) < 0) {

@@ -11,6 +11,7 @@ const struct json_field shell_request_fields[] = {
     { "input", json_bool, AT(input) },
     { "terminal", json_bool, AT(terminal) },
     { "merge", json_bool, AT(merge) },
+    { "transient", json_bool, AT(transient) },
     { "size", json_object, AT(size), .fields = window_size_fields },
     { "timeout_ms", json_u64, AT(timeout_ms), .max = TIMEOUT_MS_MAX },
     { 0 },
@@ -25,6 +26,8 @@ void shell_request_write(struct json_writer *writer, const struct shell_request 
         json_put_bool(writer, "input", true);
     if (request->merge)
         json_put_bool(writer, "merge", true);
+    if (request->transient)
+        json_put_bool(writer, "transient", true);
     if (request->timeout_ms)
         json_put_u64(writer, "timeout_ms", request->timeout_ms);
     if (request->terminal) {

@@ -13,7 +13,8 @@ struct shell_request {
      * script, and last. */
     struct job_settings settings;
     bool input, terminal;
-    bool merge; /* stderr goes to stdout, so that the two keep their order */
+    bool merge;     /* stderr goes to stdout, so that the two keep their order */
+    bool transient; /* the shell ends with this connection */
     struct window_size size;
     uint64_t timeout_ms; /* 0 for none; the wait for earlier calls counts */
 };

@@ -60,7 +60,9 @@ int sandbox_plugins_start(const struct plugin_set *set, int supervisor, int laun
     int status = client_start_plugins(&client, launcher, deadline, err);
     if (status == -ECONNRESET)
         return error_set(err, ECHILD, "the sandbox ended while its plugins were starting");
-    return status;
+    if (status == -EREMOTEIO)
+        err->code = ENOPKG;
+    return status < 0 ? -err->code : status;
 }
 
 static void describe_manifest(const struct plugin_manifest *manifest, struct json_writer *writer) {

@@ -16,7 +16,7 @@ void sandbox_plugins_release(const struct sandbox *sandbox);
 int sandbox_plugins_open(const struct sandbox_config *config, struct plugin_set *set,
                          struct error *err);
 /* Starts the services over the monitor's connection, and waits for them, or until `launcher` hangs
- * up. */
+ * up. ENOPKG if one of them fails. */
 int sandbox_plugins_start(const struct plugin_set *set, int supervisor, int launcher,
                           struct error *err);
 /* Writes the member "Plugins" of `inspect`. */

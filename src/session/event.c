@@ -2,33 +2,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "session/surrogates.h"
 #include "json/write.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-
-enum half { HALF_NONE, HALF_HIGH, HALF_LOW };
-
-static enum half surrogate_at(const char *at, const char *end) {
-    if (end - at < 6 || at[0] != '\\' || at[1] != 'u' || tolower((unsigned char)at[2]) != 'd')
-        return HALF_NONE;
-    int digit = tolower((unsigned char)at[3]);
-    if (digit >= 'c')
-        return HALF_LOW;
-    return digit >= '8' ? HALF_HIGH : HALF_NONE;
-}
-
-/* yajl would turn half a pair into other text, and say nothing. */
-static int check_surrogates(const char *at, const char *end, struct error *err) {
-    while (at < end && (at = memchr(at, '\\', (size_t)(end - at)))) {
-        enum half half = surrogate_at(at, end);
-        if (half == HALF_LOW || (half == HALF_HIGH && surrogate_at(at + 6, end) != HALF_LOW))
-            return error_set(err, EINVAL, "%.6s is half of a surrogate pair, and no character", at);
-        at += half == HALF_HIGH ? 12 : 2;
-    }
-    return 0;
-}
 
 int action_parse(const char *line, size_t size, struct arena *arena, struct action *out,
                  struct error *err) {
@@ -51,7 +29,7 @@ int action_parse(const char *line, size_t size, struct arena *arena, struct acti
     if (args && args->type != JSON_OBJECT)
         return error_set(err, EINVAL, "args: expected an object");
     out->args = args;
-    return check_surrogates(line, line + size, err);
+    return surrogates_check(line, size, err);
 }
 
 static struct json_writer begin(const struct event_log *log, struct buffer *line) {

@@ -78,6 +78,8 @@ static int take_over(struct event_log *log, struct error *err) {
     struct stat status;
     if (fstat(log->fd, &status) < 0)
         return error_errno(err, "examine it");
+    if (status.st_nlink == 0)
+        return error_set(err, EBUSY, "it was pruned just now; try again");
     log->size = status.st_size;
     AUTO_BUFFER struct buffer first = { 0 };
     if (read_at(log, 0, (size_t)MIN(log->size, HEADER_SIZE), &first, err) < 0)
@@ -99,7 +101,7 @@ int event_log_open(struct event_log *log, const char *home, const char *app, con
     *log = (struct event_log){ .fd = -1, .folder = directory_ensure(AT_FDCWD, path, 0700, err) };
     if (log->folder < 0)
         return error_wrap(err, "the session's log");
-    log->fd = openat(log->folder, "events.jsonl", O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    log->fd = openat(log->folder, EVENT_LOG_NAME, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     if ((log->fd < 0 ? error_errno(err, "open it") : take_over(log, err)) == 0)
         return 0;
     event_log_close(log);

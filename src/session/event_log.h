@@ -6,6 +6,8 @@
 
 #include <sys/types.h>
 
+#define EVENT_LOG_NAME "events.jsonl"
+
 struct event_log {
     int fd, folder;
     off_t size;

@@ -14,19 +14,13 @@ static const char *const stage_names[STAGE_COUNT] = {
 };
 
 static const struct name categories[] = {
-    { "timeout", ETIME },
-    { "timeout", ETIMEDOUT },
-    { "cancelled", EINTR },
-    { "cancelled", ECANCELED },
-    { "cancelled", EPIPE },
-    { "invalid_input", EINVAL },
-    { "not_found", ENOENT },
-    { "conflict", EEXIST },
-    { "conflict", EBUSY },
-    { "unavailable", ESRCH },
-    { "unavailable", ENOTSUP },
-    { "unavailable", ECONNRESET },
-    { 0 },
+    { "timeout", ETIME },          { "timeout", ETIMEDOUT },
+    { "cancelled", EINTR },        { "cancelled", ECANCELED },
+    { "cancelled", EPIPE },        { "invalid_input", EINVAL },
+    { "not_found", ENOENT },       { "conflict", EEXIST },
+    { "conflict", EBUSY },         { "unavailable", ESRCH },
+    { "unavailable", ENOTSUP },    { "unavailable", ENOPKG },
+    { "unavailable", ECONNRESET }, { 0 },
 };
 
 int session_fail(struct session_result *result, enum session_stage stage, const char *component,

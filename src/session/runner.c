@@ -161,6 +161,12 @@ static int furnish(struct runner *runner) {
     return result;
 }
 
+/* Sessions of several hosts and stores may attach to one sandbox, so no id of ours will do. */
+static const char *name_own_shell(struct runner *runner) {
+    return arena_format(&runner->place.arena, "session-%d-%lld", getpid(),
+                        (long long)clock_wall_ns());
+}
+
 static void execute(struct runner *runner, session_front *front, void *context) {
     struct session *session = &runner->session;
     const struct session_spec *spec = session->spec;
@@ -170,7 +176,7 @@ static void execute(struct runner *runner, session_front *front, void *context) 
                                            .place = &runner->place,
                                            .capabilities = spec->capabilities,
                                            .workspace = runner->place.workspace,
-                                           .shell = spec->attach ? "session" : NULL,
+                                           .shell = spec->attach ? name_own_shell(runner) : NULL,
                                            .command_timeout_ms = spec->command_timeout_ms,
                                            .log = session->log,
                                            .stop_fd = session->stop_fd,

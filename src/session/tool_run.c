@@ -52,6 +52,7 @@ static int run_script(struct call *call, const char *script, uint64_t timeout_ms
                       struct buffer *whole, struct job_result *result, struct error *err) {
     struct tools *tools = call->tools;
     struct shell_request request = { script, tools->options.shell, .merge = !whole,
+                                     .transient = tools->options.shell != NULL,
                                      .timeout_ms = timeout_ms };
     if (!tools->used_shell && tools->options.shell)
         request.settings.directory = tools->options.workspace;
@@ -102,10 +103,10 @@ static int run_in_foreground(struct call *call, const struct run *run, struct er
 
 /* A child of the shell has just what a command would get, and none of the user's aliases or
  * options. Its report starts with a NUL, since a trap may print first, and ends with an empty
- * string. */
+ * string. It passes the last status on, and `&&` keeps that from the user's ERR trap. */
 static const char ask_surroundings[] =
     "\"${BASH:-bash}\" --norc -pc 'printf \"\\0%s\\0%s\\0\" \"$BASH\" \"$PWD\"; " EACH_VARIABLE(
-        "printf \"%s\\0\" \"$v\"") "; printf \"\\0\"'";
+        "printf \"%s\\0\" \"$v\"") "; printf \"\\0\"; exit \"$1\"' bash \"$?\" && ((1))";
 
 /* A job's variables are added to the sandbox's, so those that the shell has unset have to go. */
 static const char starter[] = "SANDBAR_START=sandbar_kept=$SANDBAR_KEPT; " EACH_VARIABLE(

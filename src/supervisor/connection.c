@@ -3,6 +3,7 @@
 #include "base/scope.h"
 #include "supervisor/channel.h"
 #include "supervisor/request.h"
+#include "supervisor/shell.h"
 
 enum { DATA_BACKLOG_MAX = 64 << 10 };
 /* Answers need no credit. A client that asks without reading is not listened to beyond this. */
@@ -100,6 +101,7 @@ void connection_close(struct connection *connection) {
     struct supervisor *supervisor = connection->supervisor;
     while (!TAILQ_EMPTY(&connection->channels))
         channel_abandon(TAILQ_FIRST(&connection->channels));
+    shells_release(connection);
     loop_drop(&supervisor->loop, &connection->reader);
     loop_drop(&supervisor->loop, &connection->writer);
     link_close(&connection->link);

@@ -121,6 +121,8 @@ int serve_shell(struct request *request, struct error *err) {
     if (shell->waiting >= SHELL_QUEUE_MAX)
         return error_set(err, EBUSY, "%d calls already wait for the shell '%s'", SHELL_QUEUE_MAX,
                          shell->name);
+    if (call.transient)
+        shell->owner = request->channel->connection;
     buffer_append_text(&script, call.script);
     enqueue(shell, request->channel, &call, &script);
     shell_advance(shell);

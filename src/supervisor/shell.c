@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "supervisor/connection.h"
 #include "supervisor/mark.h"
 #include "supervisor/places.h"
 #include "supervisor/spawn.h"
@@ -277,6 +278,18 @@ struct shell *shell_get(struct supervisor *supervisor, const char *name, const c
     *exit_code = EXIT_CANNOT_RUN;
     shell_free(shell);
     return NULL;
+}
+
+void shells_release(const struct connection *connection) {
+    for (struct shell *shell = connection->supervisor->shells, *next; shell; shell = next) {
+        next = shell->next;
+        if (shell->owner != connection)
+            continue;
+        shell->owner = NULL;
+        shell->has_started = false; /* so its state is not kept */
+        shell_kill(shell);
+        shell_advance(shell);
+    }
 }
 
 /* At the end of its commands a shell exits, and runs the user's EXIT trap. */

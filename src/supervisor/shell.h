@@ -56,6 +56,7 @@ struct shell {
     struct arena arena;
     const char *name;
     struct resolved_settings settings;
+    const struct connection *owner; /* which it ends with, or NULL */
     uid_t uid;
     gid_t gid;
     TAILQ_HEAD(, shell_call) calls;
@@ -88,6 +89,8 @@ void shell_advance(struct shell *shell);
 /* Takes one line of its events. */
 void shell_hear(struct shell *shell, const char *line);
 void shell_kill(struct shell *shell);
+/* Ends those that the connection owns. */
+void shells_release(const struct connection *connection);
 /* Ends them all, since an interactive bash ignores SIGTERM. */
 void shells_stop(struct supervisor *supervisor);
 /* As the supervisor leaves a place that lives on. */

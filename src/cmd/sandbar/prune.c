@@ -4,7 +4,9 @@
 #include "base/scope.h"
 #include "cmd/sandbar/listing.h"
 #include "cmd/sandbar/verbs.h"
+#include "session/log_prune.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
@@ -20,9 +22,9 @@ static bool has_answer(void) {
            ungetc(getchar(), stdin) != EOF;
 }
 
-static bool is_confirmed(bool all) {
+static bool is_confirmed(const char *what) {
     fprintf(stderr, "WARNING! This will remove all %s.\nAre you sure you want to continue? [y/N] ",
-            all ? "images that no sandbox uses" : "dangling images");
+            what);
     char answer[64];
     if (!fgets(answer, sizeof answer, stdin))
         return false;
@@ -47,13 +49,25 @@ static int print_pruning(const struct pruning *pruning, struct arena *arena, str
     return output_print(&output, err);
 }
 
+static int prune_sessions(const struct home *home, struct arena *arena, struct error *err) {
+    struct log_pruning pruning;
+    if (event_logs_prune(home->fd, &pruning, err) < 0)
+        return -err->code;
+    AUTO_BUFFER struct buffer output = { 0 };
+    buffer_format(&output, "Deleted session logs: %llu\nTotal reclaimed space: %s\n",
+                  (unsigned long long)pruning.count, listing_size(pruning.bytes, arena));
+    return output_print(&output, err);
+}
+
 int cmd_prune(int argc, char **argv, struct error *err) {
-    bool all = false, force = false;
+    bool all = false, force = false, sessions = false;
     struct strings filters = { 0 }, operands = { 0 };
     const struct option_row options[] = {
         { "all", 'a', OPTION_FLAG, &all, NULL, "also remove unused images that have names" },
         { "force", 'f', OPTION_FLAG, &force, NULL, "do not ask" },
         { "filter", 0, OPTION_LIST, &filters, "KEY=VALUE", "only some, as for 'sandbar images'" },
+        { "sessions", 0, OPTION_FLAG, &sessions, NULL,
+          "remove the logs of ended sessions instead" },
         { 0 },
     };
     const struct usage usage = {
@@ -68,15 +82,23 @@ int cmd_prune(int argc, char **argv, struct error *err) {
     AUTO_HOME struct home home = { 0 };
     if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 || home_open(&home, err) < 0)
         return -err->code;
+    if (sessions && (all || filters.count))
+        return error_set(err, EINVAL,
+                         "--sessions removes no image, so it takes no --all or --filter");
     struct catalog_filter filter = { 0 };
     FOR_EACH(text, filters)
         if (catalog_filter_add(&home, &filter, *text, &arena, err) < 0)
             return -err->code;
-    if (!force && has_answer() && !is_confirmed(all)) {
+    const char *what = sessions ? "logs of ended sessions"
+                       : all    ? "images that no sandbox uses"
+                                : "dangling images";
+    if (!force && has_answer() && !is_confirmed(what)) {
         if (!isatty(STDIN_FILENO))
             fputs("\nNothing was removed: the answer on standard input was not 'y'.\n", stderr);
         return 0;
     }
+    if (sessions)
+        return prune_sessions(&home, &arena, err);
     struct pruning pruning;
     if (image_prune(&home, all, &filter, &arena, &pruning, err) == 0)
         return print_pruning(&pruning, &arena, err);

@@ -1,8 +1,10 @@
 #include "cmd/sandbar/session_flags.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cmd/sandbar/pull.h"
 #include "cmd/sandbar/sandbox_flags.h"
+#include "session/surrogates.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +17,28 @@ struct session_flags {
     bool snapshot_on_stop;
     struct sandbox_config sandbox;
 };
+
+/* Of the flags of `up`, only those listed here pass, and the host's defaults do not apply. */
+static int reread_to_attach(const struct usage *usage, int argc, char **argv, struct arena *arena,
+                            struct session_flags *flags, struct error *err) {
+    struct strings values = { 0 }, operands;
+    const char *hostname = NULL;
+    const struct option_row passing[] = {
+        { "with", 0, OPTION_LIST, &values, NULL, NULL },
+        { "workdir", 'w', OPTION_LIST, &values, NULL, NULL },
+        { "hostname", 'h', OPTION_STRING, &hostname, NULL, NULL }, /* or -h would print help */
+        { 0 },
+    };
+    struct usage narrow = *usage;
+    narrow.more_options = passing;
+    if (options_parse(&narrow, argc, argv, arena, &operands, err) < 0)
+        return error_wrap(err, "with --attach, which uses a sandbox as it is");
+    if (hostname || operands.count || flags->image)
+        return error_set(err, EINVAL, "--attach uses a sandbox as it is, so it cannot take %s",
+                         hostname ? "--hostname" : "an image");
+    *flags = (struct session_flags){ .snapshot_on_stop = flags->snapshot_on_stop };
+    return sandbox_flags_parse_twin(usage, argc, argv, arena, &flags->sandbox, err);
+}
 
 static int read_flags(const struct usage *usage, int argc, char **argv, struct arena *arena,
                       struct session_flags *flags, struct error *err) {
@@ -49,7 +73,9 @@ static int read_flags(const struct usage *usage, int argc, char **argv, struct a
                                  .options = rows,
                                  .max_operands = 1,
                                  .flags_after_operands = true };
-    return sandbox_flags_read(&whole, argc, argv, arena, &flags->sandbox, &flags->pull, err);
+    if (sandbox_flags_read(&whole, argc, argv, arena, &flags->sandbox, &flags->pull, err) < 0)
+        return -err->code;
+    return flags->attach ? reread_to_attach(&whole, argc, argv, arena, flags, err) : 0;
 }
 
 /* With a `key`, the file holds only that member of a spec. */
@@ -58,8 +84,12 @@ static int load(const char *path, const char *key, struct arena *arena, struct s
     const struct json *document;
     if (!path)
         return 0;
-    if (json_parse_file(AT_FDCWD, path, SESSION_SPEC_MAX, arena, &document, err) < 0)
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (file_read(AT_FDCWD, path, SESSION_SPEC_MAX, &text, err) < 0)
         return -err->code;
+    if (json_parse(text.data, text.size, arena, &document, err) < 0 ||
+        surrogates_check(text.data, text.size, err) < 0)
+        return error_wrap(err, "%s", path);
     struct json member = *document;
     member.key = key;
     const struct json wrapped = { .type = JSON_OBJECT, .size = 1, .first = &member };
@@ -77,42 +107,11 @@ static struct strings split(struct strings lists, struct arena *arena) {
     return names;
 }
 
-/* The first thing that was asked for and only a new sandbox can have, or NULL. */
-static const char *option_of_new_sandbox(const struct sandbox_config *config) {
-    const struct {
-        const char *name;
-        bool given;
-    } options[] = {
-        { "an image", config->image },
-        { "--name", config->name },
-        { "--hostname", config->hostname },
-        { "--label", config->labels.count },
-        { "--allow", config->allow.count > 0 },
-        { "--publish", config->ports.count > 0 },
-        { "--env", config->environment.count > config->secret_names.count },
-        { "--user", config->user },
-        { "--volume or --tmpfs", config->mounts.count },
-        { "a limit", config->limits.memory || config->limits.nano_cpus || config->limits.pids },
-        { "--network", config->network },
-        { "--read-only", config->read_only },
-        { "--rm", config->auto_remove },
-        { "--ttl", config->ttl_ms },
-    };
-    for (size_t i = 0; i < COUNT_OF(options); i++)
-        if (options[i].given)
-            return options[i].name;
-    return NULL;
-}
-
 static int apply(const struct session_flags *flags, struct arena *arena, struct session_spec *spec,
                  struct error *err) {
     const char *image = spec->sandbox.image;
     spec->sandbox = flags->sandbox;
     spec->sandbox.image = spec->sandbox.image ?: flags->image;
-    const char *needless = flags->attach ? option_of_new_sandbox(&spec->sandbox) : NULL;
-    if (needless)
-        return error_set(err, EINVAL, "--attach uses a sandbox as it is, so it cannot take %s",
-                         needless);
     spec->sandbox.image = spec->sandbox.image ?: image;
     spec->attach = flags->attach;
     spec->backend_name = flags->backend ?: spec->backend_name;

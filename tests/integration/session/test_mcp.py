@@ -124,6 +124,7 @@ def test_bad_lines_are_refused_and_the_stream_goes_on(server):
         (call(5, "fly"), 5, -32602),
         (request(6, "tools/call", name="run", arguments=[]), 6, -32602),
         (request(7, "initialize"), 7, -32602),
+        (call(8, "write", path="f", content="a\ud800b"), 8, -32602),
     ):
         server.process.write(line + b"\n" if isinstance(line, bytes) else lines(line))
         answer = server.receive()

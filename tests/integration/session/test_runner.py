@@ -107,7 +107,20 @@ def test_a_start_that_hangs_ends_with_the_session(sandbar, scratch):
     with_own_store(sandbar)("plugin", "install", plugin)
     session(sandbar, "--with", plugin, "--session-timeout", "0.5") \
         .assert_failed("start", "session_timeout")
-    wait_until(lambda: not sandbar.entries(), timeout=5)
+    assert not sandbar.entries()
+
+
+def test_a_service_that_fails_is_an_unmet_requirement(sandbar, scratch):
+    plugin = write_plugin(scratch, "broken", start="echo no-luck; exit 3")
+    session(with_own_store(sandbar), "--with", plugin) \
+        .assert_failed("requirements", "requirement_unmet", "broken", "no-luck")
+    assert not sandbar.entries()
+
+
+def test_a_background_start_keeps_the_last_status(sandbar):
+    actions = (line("run", command="trap 'n=$((n + 1))' ERR; (exit 7)")
+               + line("run", command="true", background=True) + line("run", command="echo $? $n"))
+    assert Outcome(sandbar("session", input=actions)).contents[2] == "7 1\n"
 
 
 def test_a_failed_start_and_a_lost_sandbox_are_named(sandbar):
@@ -128,6 +141,15 @@ def test_a_stalled_reader_does_not_outlast_the_timeout(sandbar):
     assert not sandbar.entries()
 
 
+def test_a_stalled_reader_does_not_outlast_a_signal(sandbar):
+    process, name = begin(sandbar)
+    process.write(line("run", command="seq 100000; touch began") * 20)
+    wait_until(lambda: sandbar("read", name, "began", check=False).returncode == 0)
+    process.terminate()
+    assert process.wait(6) == 128 + signal.SIGTERM
+    assert not sandbar.entries()
+
+
 def test_an_attached_sandbox_is_left_running(sandbar):
     name = sandbar.up()
     outcome = session(sandbar, "--attach", name, "--snapshot-on-stop", commands=["pwd; cat a"],
@@ -136,6 +158,29 @@ def test_an_attached_sandbox_is_left_running(sandbar):
     for how in ENDINGS:
         end(begin(sandbar, "--attach", name, start_new_session=True)[0], how)
     assert sandbar.exec(name, "cat", "/workspace/a").stdout == "kept"
+
+
+def test_attached_sessions_have_shells_that_end_with_them(sandbar):
+    name = sandbar.up()
+    first, _ = begin(sandbar, "--attach", name)
+    first.write(line("run", command="cd /tmp; K=7; echo $$"))
+    shell = json.loads(first.read_line())["content"].strip()
+    second = session(sandbar, "--attach", name, commands=['echo "$PWD[$K]"'])
+    assert second.contents == ["/workspace[]\n"]
+    first.write(line("run", command='echo "$PWD[$K]"'))
+    assert json.loads(first.read_line())["content"] == "/tmp[7]\n"
+    end(first, signal.SIGTERM)
+    wait_until(lambda: sandbar("exec", name, "test", "-d", f"/proc/{shell}", check=False).returncode)
+
+
+def test_prune_removes_the_logs_of_ended_sessions(sandbar):
+    session(sandbar, "--app-name", "old").assert_ok()
+    process, _ = begin(sandbar, "--session-id", "live")
+    assert "logs: 1\n" in sandbar("prune", "--sessions", "-f").stdout
+    logs = sandbar.home / "sessions"
+    assert list(logs.rglob("*.jsonl")) == [logs / "default/default/live/events.jsonl"]
+    assert not (logs / "old").exists()
+    Outcome(process.finish()).assert_ok()
 
 
 def test_an_agent_converses_and_the_result_is_ours(sandbar):

@@ -19,6 +19,7 @@ MISTAKES = [
     (manifest(FILE, {**FILE, "contents": ""}), "entries[1]: unknown key 'contents'"),
     (manifest({**FILE, "type": "fiel"}), "fiel"),
     (manifest({**FILE, "content": 1}), "content"),
+    (manifest({**FILE, "content": "a\ud800b"}), "surrogate"),
     (manifest({**FILE, "url": "x"}), "only a git_repo"),
     (manifest({**FILE, "type": "git_repo"}), "url"),
     (manifest(REPOSITORY, {**REPOSITORY, "path": "./r/"}), "another git_repo"),
@@ -41,7 +42,8 @@ def test_a_mistake_is_named_before_any_side_effect(sandbar):
     for spec, word in MISTAKES:
         session(sandbar, spec=spec).assert_failed("validation", "invalid_spec", word)
     for flags in (["--backend", "vm"], ["--spec", "/missing"], ["--memory", "lots"],
-                  ["--attach", "box", "--read-only"], ["--name", "../x"]):
+                  ["--attach", "box", "--read-only"], ["--attach", "box", "--hardened"],
+                  ["--attach", "box", "--init"], ["--name", "../x"]):
         session(sandbar, *flags).assert_failed("validation", "invalid_spec", flags[-1])
     session(sandbar, "--", "no-such-agent").assert_failed("validation", "invalid_agent", "no-such")
     assert not sandbar.home.exists()
@@ -153,3 +155,11 @@ def test_requirements_are_met_or_named(sandbar, scratch):
     session(sandbar, "--attach", name, "--requirements", "tiny").assert_ok()
     session(sandbar, "--attach", name, "--with", "tin") \
         .assert_failed("requirements", "requirement_unmet", "--with tin")
+
+
+def test_the_host_s_defaults_do_not_apply_to_an_attached_sandbox(sandbar, scratch):
+    config = scratch / "config.json"
+    config.write_text(json.dumps({"version": 1, "defaults": {"memory": "1g", "with": ["absent"]}}))
+    outcome = session(sandbar, "--attach", sandbar.up(), "-w", "/srv/w", commands=["pwd"],
+                      env={"SANDBAR_CONFIG": config})
+    assert outcome.assert_ok().contents == ["/srv/w\n"]
