@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "session/surrogates.h"
+#include "session/tools.h"
 #include "json/write.h"
 
 #include <errno.h>
@@ -26,7 +27,7 @@ int action_parse(const char *line, size_t size, struct arena *arena, struct acti
     out->id = id;
     if (json_decode(root, fields, out, arena, err) < 0)
         return -err->code;
-    if (args && args->type != JSON_OBJECT)
+    if (args && args->type != JSON_OBJECT && !action_is_not_runnable(out->name))
         return error_set(err, EINVAL, "args: expected an object");
     out->args = args;
     return surrogates_check(line, size, err);

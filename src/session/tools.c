@@ -92,7 +92,7 @@ static const struct builtin *find_builtin(const char *name) {
     return NULL;
 }
 
-static bool is_not_runnable(const char *name) {
+bool action_is_not_runnable(const char *name) {
     for (size_t i = 0; i < COUNT_OF(not_runnable); i++)
         if (text_equal(not_runnable[i], name))
             return true;
@@ -125,7 +125,7 @@ static void bind_builtins(struct tools *tools) {
 /* No plugin takes the place of one of ours. */
 static void bind_plugin(struct tools *tools, const struct plugin_status *plugin) {
     FOR_EACH(action, plugin->actions) {
-        if (find_builtin(action->name) || is_not_runnable(action->name))
+        if (find_builtin(action->name) || action_is_not_runnable(action->name))
             continue;
         const struct json *schema = action->arguments;
         if (!schema || schema->type != JSON_OBJECT)
@@ -216,13 +216,13 @@ void tools_set_front(struct tools *tools, const struct tools_front *front) {
 
 static int dispatch(struct call *call, struct error *err) {
     const struct builtin *builtin = find_builtin(call->action);
-    if (call->args->type != JSON_OBJECT)
+    if (call->args->type != JSON_OBJECT && !action_is_not_runnable(call->action))
         return error_set(err, EINVAL, "args: expected an object");
     if (find_bound(call->tools, call->action))
         return (builtin ? builtin->handle : tool_of_plugin)(call, err);
     if (builtin && !builtin->schema && (builtin->capability & call->tools->options.capabilities))
         return builtin->handle(call, err);
-    if (is_not_runnable(call->action))
+    if (action_is_not_runnable(call->action))
         observation_begin(call->out, "null");
     else if (builtin && builtin->capability)
         observation_fail(call->out, "not_supported",

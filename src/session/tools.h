@@ -70,6 +70,9 @@ void tools_set_front(struct tools *tools, const struct tools_front *front);
 typedef void piece_taker(void *context, const struct observation *piece);
 void tools_set_pieces(struct tools *tools, piece_taker *take);
 
+/* Such an action is only logged, whatever its `args`. */
+bool action_is_not_runnable(const char *name);
+
 /* Always fills `out`, with an "error" if the action is unknown, malformed, cancelled or failed.
  * `args` may be NULL. Returns a failure only if the session cannot go on: EINTR for `stop_fd`,
  * ETIME for the deadline, or the connection's. Every later call then fails the same way. */

@@ -21,23 +21,17 @@ struct session_flags {
 /* Of the flags of `up`, only those listed here pass, and the host's defaults do not apply. */
 static int reread_to_attach(const struct usage *usage, int argc, char **argv, struct arena *arena,
                             struct session_flags *flags, struct error *err) {
-    struct strings values = { 0 }, operands;
-    const char *hostname = NULL;
-    const struct option_row passing[] = {
-        { "with", 0, OPTION_LIST, &values, NULL, NULL },
-        { "workdir", 'w', OPTION_LIST, &values, NULL, NULL },
-        { "hostname", 'h', OPTION_STRING, &hostname, NULL, NULL }, /* or -h would print help */
-        { 0 },
-    };
-    struct usage narrow = *usage;
-    narrow.more_options = passing;
-    if (options_parse(&narrow, argc, argv, arena, &operands, err) < 0)
-        return error_wrap(err, "with --attach, which uses a sandbox as it is");
-    if (hostname || operands.count || flags->image)
-        return error_set(err, EINVAL, "--attach uses a sandbox as it is, so it cannot take %s",
-                         hostname ? "--hostname" : "an image");
     *flags = (struct session_flags){ .snapshot_on_stop = flags->snapshot_on_stop };
-    return sandbox_flags_parse_twin(usage, argc, argv, arena, &flags->sandbox, err);
+    if (sandbox_flags_parse_twin(usage, argc, argv, arena, &flags->sandbox, err) < 0)
+        return error_wrap(err, "with --attach, which uses a sandbox as it is");
+    const char *needless = flags->sandbox.image || flags->image ? "an image" : NULL;
+    FOR_EACH(flag, flags->sandbox.given_flags)
+        if (!text_equal(*flag, "with") && !text_equal(*flag, "workdir"))
+            needless = arena_format(arena, "--%s", *flag);
+    if (needless)
+        return error_set(err, EINVAL, "--attach uses a sandbox as it is, so it cannot take %s",
+                         needless);
+    return 0;
 }
 
 static int read_flags(const struct usage *usage, int argc, char **argv, struct arena *arena,

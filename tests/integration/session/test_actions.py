@@ -163,6 +163,8 @@ def test_what_is_not_runnable_or_absent(sandbar, scratch):
     for action in ("message", "finish", "reject", "delegate", "add_task", "modify_task",
                    "change_agent_state", "null"):
         assert stream.do(action, content=[1])["observation"] == "null"
+        stream.process.write(f'{{"action":"{action}","args":"any"}}\n')
+        assert stream.answer()["observation"] == "null"
     assert "capability 'shell'" in stream.refused("run", command="true")
     assert "--with jupyter" in stream.refused("run_ipython", code="1")
     assert "--with browser" in stream.refused("browse", url="about:blank")
