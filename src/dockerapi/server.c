@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/scope.h"
+#include "dockerapi/container.h"
 #include "dockerapi/worker.h"
 
 #include <signal.h>
@@ -170,6 +171,7 @@ int server_run(int listener, const struct home *home, const struct api_options *
     if (signals < 0 || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, server.returns) < 0)
         return error_errno(err, "set up the server");
     server.signals = signals;
+    container_share_hints();
     server.waiting = xcalloc(SERVER_WAITING_MAX, sizeof *server.waiting);
     int result = serve(&server, err);
     while (server.count > 0)

@@ -39,6 +39,7 @@ const struct json_field exec_request_fields[] = {
     { "terminal", json_bool, .offset = offsetof(struct exec_request, terminal) },
     { "detach", json_bool, .offset = offsetof(struct exec_request, detach) },
     { "main", json_bool, .offset = offsetof(struct exec_request, main) },
+    { "announce", json_bool, .offset = offsetof(struct exec_request, announce) },
     { "size", json_object, offsetof(struct exec_request, size), .fields = window_size_fields },
     { "timeout_ms", json_u64, offsetof(struct exec_request, timeout_ms), .max = TIMEOUT_MS_MAX },
     { 0 },
@@ -57,6 +58,7 @@ void exec_request_write(struct json_writer *writer, const struct exec_request *r
     put_if_set(writer, "terminal", request->terminal);
     put_if_set(writer, "detach", request->detach);
     put_if_set(writer, "main", request->main);
+    put_if_set(writer, "announce", request->announce);
     if (request->timeout_ms)
         json_put_u64(writer, "timeout_ms", request->timeout_ms);
     if (request->terminal) {

@@ -29,6 +29,7 @@ struct exec_request {
     bool terminal; /* all output then arrives as stdout */
     bool detach;   /* answer once the job has started, and keep its output in a bounded log */
     bool main;     /* the supervisor exits with this job's status, even if it cannot start */
+    bool announce; /* send a "started" message before any output */
     struct window_size size;
     uint64_t timeout_ms; /* 0 for none; then all that it started is killed */
 };

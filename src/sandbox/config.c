@@ -67,6 +67,7 @@ static const struct json_field config_fields[] = {
     { "nat_allow", json_strings, AT(nat.allowances) },
     { "auto_remove", json_bool, AT(auto_remove) },
     { "fill_tmpfs", json_bool, AT(fill_tmpfs) },
+    { "always_logs", json_bool, AT(always_logs) },
     { "ttl_ms", json_u64, AT(ttl_ms) },
     { "stop_signal", json_int, AT(stop_signal) },
     { 0 },
@@ -135,6 +136,7 @@ void sandbox_config_encode(const struct sandbox_config *config, struct buffer *o
     json_put_strings(&writer, "nat_allow", config->nat.allowances);
     json_put_bool(&writer, "auto_remove", config->auto_remove);
     json_put_bool(&writer, "fill_tmpfs", config->fill_tmpfs);
+    json_put_bool(&writer, "always_logs", config->always_logs);
     json_put_u64(&writer, "ttl_ms", config->ttl_ms);
     json_put_i64(&writer, "stop_signal", config->stop_signal);
     json_end_object(&writer);

@@ -89,9 +89,10 @@ struct sandbox_config {
     int network; /* an enum sandbox_network */
     struct sandbox_nat nat;
     bool read_only, auto_remove;
-    bool fill_tmpfs; /* each tmpfs starts with what the image has there */
-    uint64_t ttl_ms; /* it is removed this long after `created`; 0 is never */
-    int stop_signal; /* the image's, or 0 */
+    bool always_logs; /* an attached command too, in spite of `auto_remove` */
+    bool fill_tmpfs;  /* each tmpfs starts with what the image has there */
+    uint64_t ttl_ms;  /* it is removed this long after `created`; 0 is never */
+    int stop_signal;  /* the image's unless it is set, or 0 */
 };
 
 #define SANDBOX_TTL_MS_MAX (UINT64_C(10) * 365 * 24 * 60 * 60 * 1000)

@@ -95,7 +95,7 @@ int defaults_apply(struct sandbox_config *config, const struct image *image, str
 
     if (config->idle)
         return 0;
-    config->stop_signal = stop_signal(asked);
+    config->stop_signal = config->stop_signal ?: stop_signal(asked);
     config->command = main_command(config, asked, arena);
     if (config->command.count == 0)
         return error_set(err, EINVAL, "no command given, and the image %s has none", config->image);

@@ -70,7 +70,7 @@ void recorder_start(struct recorder *recorder, const struct sandbox *sandbox, in
     struct error err;
     int status = client_reopen(&recorder->client, socket, &err);
     struct json_writer writer = client_begin_request(&recorder->client, "record", &recorder->flow);
-    json_put_bool(&writer, "attached", !sandbox->config.auto_remove);
+    json_put_bool(&writer, "attached", !sandbox->config.auto_remove || sandbox->config.always_logs);
     if (client_end_request(&recorder->client, &writer, &err) < 0 || status < 0 ||
         send_queued(recorder, &err) < 0)
         stop(recorder);

@@ -16,6 +16,12 @@ static int check(const struct supervisor *supervisor, const struct exec_request 
     return 0;
 }
 
+static void announce(const struct job *job, struct flow *flow) {
+    struct json_writer writer = link_begin(flow->link, FRAME_MESSAGE, flow->channel, "started");
+    job_result_write(&writer, &job->result);
+    link_end(flow->link, &writer);
+}
+
 int serve_exec(struct request *request, struct error *err) {
     struct supervisor *supervisor = request->supervisor;
     struct exec_request exec = { 0 };
@@ -31,6 +37,8 @@ int serve_exec(struct request *request, struct error *err) {
             supervisor_end_main(supervisor, request->exit_code);
         return -err->code;
     }
+    if (exec.announce)
+        announce(job, &request->channel->flow);
     if (exec.detach)
         job_answer(job, request->channel);
     else

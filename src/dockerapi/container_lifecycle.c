@@ -1,0 +1,153 @@
+/* Starting, stopping, signalling, pausing and removing a container. */
+#include "base/number.h"
+#include "base/text.h"
+#include "dockerapi/container.h"
+#include "dockerapi/handlers.h"
+#include "dockerapi/job_stream.h"
+#include "dockerapi/rendezvous.h"
+#include "linux/signals.h"
+#include "sandbox/kill.h"
+#include "sandbox/launcher.h"
+#include "sandbox/sandbox.h"
+
+#include <errno.h>
+#include <signal.h>
+
+static int run_command(struct api_call *call, const struct sandbox *sandbox,
+                       const struct rendezvous *rendezvous, struct error *err) {
+    int run_by_another = rendezvous_cue_all(rendezvous, err);
+    if (run_by_another != 0 || sandbox->config.idle)
+        return MIN(run_by_another, 0);
+    struct exec_request request =
+        main_request(sandbox, container_load_record(sandbox, &call->arena));
+    request.detach = true;
+    AUTO_JOB_STREAM struct job_stream stream = { 0 };
+    return job_stream_start(&stream, sandbox, request, err);
+}
+
+/* Returns 1 if it was running already. */
+static int boot(struct api_call *call, const struct sandbox *sandbox, struct error *err) {
+    AUTO_RENDEZVOUS struct rendezvous rendezvous = RENDEZVOUS_NONE;
+    AUTO_LAUNCHER struct launcher launcher = { 0 };
+    if (rendezvous_hold(&rendezvous, sandbox, err) < 0 ||
+        launcher_resume(call->home, sandbox->name, &launcher, err) < 0)
+        return -err->code;
+    if (!launcher.monitor)
+        return 1;
+    launcher_release(&launcher);
+    if (run_command(call, &launcher.sandbox, &rendezvous, err) >= 0)
+        return 0;
+    /* After a refusal the supervisor exits by itself, with the status that is then shown. */
+    struct error second;
+    bool refused = err->code == EREMOTEIO;
+    call->failure_status = refused ? 400 : 500;
+    launcher_wait(&launcher, refused ? SANDBOX_STOP_TIMEOUT_MS : 0, &second);
+    return error_wrap(err, "unable to start container process");
+}
+
+static int remove_and_tell(struct api_call *call, struct sandbox *sandbox, bool force,
+                           struct error *err) {
+    if (force && sandbox_stop(sandbox, SIGKILL, 0, err) < 0)
+        return -err->code;
+    AUTO_CALLERS struct callers waiting = rendezvous_call_all(sandbox, &call->arena);
+    return sandbox_remove(sandbox, false, err);
+}
+
+static int start(struct api_call *call, struct sandbox *sandbox, struct error *err) {
+    int result = boot(call, sandbox, err);
+    struct error second;
+    if (result < 0 && sandbox->config.auto_remove)
+        remove_and_tell(call, sandbox, false, &second);
+    return result;
+}
+
+int api_container_start(struct api_call *call, struct error *err) {
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    const struct json *body;
+    if (api_body_json(call, &body, err) < 0 ||
+        api_open_container(call, call->target, &sandbox, err) < 0)
+        return -err->code;
+    if (json_get(body, "HostConfig") || json_get(body, "Binds"))
+        return error_set(err, EINVAL, "a container's options are given when it is created");
+    int result = start(call, &sandbox, err);
+    return result < 0 ? result : api_reply_empty(call, result ? 304 : 204, err);
+}
+
+static int read_signal(const struct api_call *call, int otherwise, struct error *err) {
+    const char *text = api_query(call, "signal");
+    int signal = text ? signal_parse(text, err) : otherwise;
+    return signal > 0 ? signal : error_set(err, EINVAL, "invalid signal: %s", text);
+}
+
+static int stop(struct api_call *call, struct sandbox *sandbox, bool restarts, struct error *err) {
+    const struct json *request = json_get(container_load_record(sandbox, &call->arena), "request");
+    const struct json *usual = json_get(request, "StopTimeout");
+    int64_t seconds = SANDBOX_STOP_TIMEOUT_MS / 1000;
+    if (usual && usual->type == JSON_NUMBER)
+        number_parse_i64(usual->text, INT32_MIN, INT32_MAX, &seconds, err);
+    int signal = read_signal(call, sandbox_config_stop_signal(&sandbox->config), err);
+    if (signal < 0 || api_query_i64(call, "t", INT32_MIN, INT32_MAX, &seconds, err) < 0)
+        return -err->code;
+    return (restarts ? sandbox_stop_for_restart : sandbox_stop)(sandbox, signal,
+                                                                MAX(seconds * 1000, -1), err);
+}
+
+int api_container_stop(struct api_call *call, struct error *err) {
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    if (api_open_container(call, call->target, &sandbox, err) < 0)
+        return -err->code;
+    if (!sandbox.monitored)
+        return api_reply_empty(call, 304, err);
+    return stop(call, &sandbox, false, err) < 0 ? -err->code : api_reply_empty(call, 204, err);
+}
+
+int api_container_restart(struct api_call *call, struct error *err) {
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    if (api_open_container(call, call->target, &sandbox, err) < 0 ||
+        stop(call, &sandbox, true, err) < 0 || start(call, &sandbox, err) < 0)
+        return -err->code;
+    return api_reply_empty(call, 204, err);
+}
+
+int api_container_kill(struct api_call *call, struct error *err) {
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    int signal = read_signal(call, SIGKILL, err);
+    if (signal < 0 || api_open_container(call, call->target, &sandbox, err) < 0 ||
+        sandbox_kill(&sandbox, signal, err) < 0)
+        return -err->code;
+    return api_reply_empty(call, 204, err);
+}
+
+static int set_paused(struct api_call *call, bool paused, struct error *err) {
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    if (api_open_container(call, call->target, &sandbox, err) < 0 ||
+        sandbox_set_paused(&sandbox, paused, err) < 0)
+        return -err->code;
+    return api_reply_empty(call, 204, err);
+}
+
+int api_container_pause(struct api_call *call, struct error *err) {
+    return set_paused(call, true, err);
+}
+
+int api_container_unpause(struct api_call *call, struct error *err) {
+    return set_paused(call, false, err);
+}
+
+int api_container_resize(struct api_call *call, struct error *err) {
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    if (api_open_running(call, call->target, &sandbox, err) < 0 ||
+        (sandbox.config.terminal && resize_job(call, &sandbox, 0, err) < 0))
+        return -err->code;
+    return api_reply_empty(call, 200, err);
+}
+
+int api_container_remove(struct api_call *call, struct error *err) {
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    if (api_query_bool(call, "link", false))
+        return error_set(err, ENOTSUP, "sandbar does not support links");
+    if (api_open_container(call, call->target, &sandbox, err) < 0 ||
+        remove_and_tell(call, &sandbox, api_query_bool(call, "force", false), err) < 0)
+        return -err->code;
+    return api_reply_empty(call, 204, err);
+}

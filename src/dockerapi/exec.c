@@ -1,0 +1,196 @@
+/* Creating, starting, resizing and inspecting an exec. */
+#include "base/fd.h"
+#include "base/text.h"
+#include "dockerapi/container.h"
+#include "dockerapi/exec_record.h"
+#include "dockerapi/handlers.h"
+#include "dockerapi/job_stream.h"
+#include "dockerapi/strict.h"
+#include "sandbox/detach.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+struct exec {
+    struct exec_request request;
+    bool wants[STREAM_STDERR + 1];
+};
+
+#define AT(member) .offset = offsetof(struct exec, member)
+static const struct json_field fields[] = {
+    { "Cmd", json_words, AT(request.arguments) },
+    { "Env", json_environment, AT(request.settings.environment) },
+    { "User", json_string, AT(request.settings.user) },
+    { "WorkingDir", json_string, AT(request.settings.directory) },
+    { "Tty", json_bool, AT(request.terminal) },
+    { "ConsoleSize", json_console, AT(request.size) },
+    { "AttachStdin", json_bool, AT(wants[STREAM_STDIN]) },
+    { "AttachStdout", json_bool, AT(wants[STREAM_STDOUT]) },
+    { "AttachStderr", json_bool, AT(wants[STREAM_STDERR]) },
+    { "Container", .decode = json_ignored },
+    { "Detach", .decode = json_ignored },
+    { "DetachKeys", .decode = json_ignored },
+    { "detachKeys", .decode = json_ignored },
+    { 0 },
+};
+
+static int decode(const struct json *body, struct arena *arena, struct exec *exec,
+                  struct error *err) {
+    struct job_settings *settings = &exec->request.settings;
+    if (strict_decode(body, "ExecConfig", fields, exec, arena, err) < 0)
+        return -err->code;
+    if (exec->request.arguments.count == 0)
+        return error_set(err, EINVAL, "No exec command specified");
+    if (text_is_empty(settings->user))
+        settings->user = NULL;
+    if (text_is_empty(settings->directory))
+        settings->directory = NULL;
+    exec->request.input = exec->wants[STREAM_STDIN];
+    return 0;
+}
+
+int api_exec_create(struct api_call *call, struct error *err) {
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    const struct json *body;
+    if (api_body_json(call, &body, err) < 0 ||
+        decode(body, &call->arena, &(struct exec){ 0 }, err) < 0 ||
+        api_open_running(call, call->target, &sandbox, err) < 0)
+        return -err->code;
+    const char *id = exec_record_create(call, &sandbox, body, err);
+    if (!id)
+        return -err->code;
+    struct json_writer *writer = api_json(call);
+    json_begin_object(writer, NULL);
+    json_put_string(writer, "Id", id);
+    json_end_object(writer);
+    return api_reply_json(call, 201, err);
+}
+
+static int note(struct exec_record *record, const struct job_stream *stream, bool ended,
+                struct error *err) {
+    record->ended = ended;
+    record->job = stream->result.job;
+    record->pid = stream->result.pid;
+    record->exit_code = stream->result.exit_code;
+    return exec_record_update(record, err);
+}
+
+/* The status is on record before the stream ends: clients ask for it once, straight after. */
+static int run(struct job_stream *stream, struct api_call *call, struct exec_record *record,
+               struct error *err) {
+    job_stream_run(stream, call, err);
+    int result = note(record, stream, true, err);
+    job_stream_flush(stream);
+    return result;
+}
+
+static int run_detached(struct job_stream *stream, struct api_call *call,
+                        struct exec_record *record, struct error *err) {
+    pid_t pid = fork();
+    if (pid < 0)
+        return error_errno(err, "detach the exec");
+    if (pid > 0)
+        return api_reply_empty(call, 200, err);
+    const int keep[] = { stream->supervisor, record->fd };
+    _exit(detach_from_caller("sandbar-exec", keep, COUNT_OF(keep), err) < 0 ||
+          run(stream, NULL, record, err) < 0);
+}
+
+/* As Docker does, on the stream's stdout. */
+static int tell_failure(struct api_call *call, bool framed, const struct error *failure,
+                        struct error *err) {
+    AUTO_BUFFER struct buffer bytes = { 0 };
+    const char *text = arena_format(&call->arena, "exec failed: %s\r\n", failure->text);
+    stream_append(&bytes, framed, STREAM_STDOUT, text, strlen(text));
+    if (api_hijack(call, framed, err) < 0)
+        return -err->code;
+    fd_write_all(call->socket, bytes.data, bytes.size);
+    return 0;
+}
+
+int api_exec_start(struct api_call *call, struct error *err) {
+    static const struct json_field start_fields[] = {
+        { "ConsoleSize", json_console, AT(request.size) },
+        { 0 },
+    };
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    AUTO_EXEC_RECORD struct exec_record record = EXEC_RECORD_NONE;
+    struct exec exec = { 0 };
+    const struct json *body;
+    if (api_body_json(call, &body, err) < 0 ||
+        exec_record_open(call, true, &sandbox, &record, err) < 0 ||
+        decode(record.request, &call->arena, &exec, err) < 0 ||
+        json_decode(body, start_fields, &exec, &call->arena, err) < 0)
+        return -err->code;
+    if (sandbox.state.status != SANDBOX_RUNNING)
+        return error_set(err, ESRCH, "container %s is %s", sandbox.config.id,
+                         sandbox.state.status == SANDBOX_PAUSED ? "paused" : "not running");
+    /* The client reads frames or not by what it says here, whatever the exec has. */
+    bool framed = !strict_flag(body, "Tty"), detached = strict_flag(body, "Detach");
+    AUTO_JOB_STREAM struct job_stream stream = { .ends_input = true };
+    memcpy(stream.wants, exec.wants, sizeof stream.wants);
+    struct error failure;
+    bool failed = job_stream_start(&stream, &sandbox, exec.request, &failure) < 0;
+    stream.framed = framed;
+    if (note(&record, &stream, failed, err) < 0)
+        return -err->code;
+    if (failed && detached)
+        return api_fail(call, 400, err, "exec failed: %s", failure.text);
+    if (failed)
+        return tell_failure(call, framed, &failure, err);
+    if (detached)
+        return run_detached(&stream, call, &record, err);
+    return run(&stream, api_hijack(call, framed, err) < 0 ? NULL : call, &record, err);
+}
+
+int api_exec_resize(struct api_call *call, struct error *err) {
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    AUTO_EXEC_RECORD struct exec_record record = EXEC_RECORD_NONE;
+    if (exec_record_open(call, false, &sandbox, &record, err) < 0)
+        return -err->code;
+    if (!record.running || !record.job || sandbox.state.status != SANDBOX_RUNNING)
+        return error_set(err, ESRCH, "exec %s is not running", call->target);
+    if (strict_flag(record.request, "Tty") && resize_job(call, &sandbox, record.job, err) < 0)
+        return -err->code;
+    return api_reply_empty(call, 200, err);
+}
+
+static void put_process(struct json_writer *writer, const struct exec_request *request) {
+    json_begin_object(writer, "ProcessConfig");
+    json_put_bool(writer, "tty", request->terminal);
+    json_put_string(writer, "entrypoint", request->arguments.items[0]);
+    json_put_strings(
+        writer, "arguments",
+        (struct strings){ request->arguments.items + 1, request->arguments.count - 1 });
+    json_put_bool(writer, "privileged", false);
+    if (request->settings.user)
+        json_put_string(writer, "user", request->settings.user);
+    json_end_object(writer);
+}
+
+int api_exec_inspect(struct api_call *call, struct error *err) {
+    AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    AUTO_EXEC_RECORD struct exec_record record = EXEC_RECORD_NONE;
+    struct exec exec = { 0 };
+    if (exec_record_open(call, false, &sandbox, &record, err) < 0 ||
+        decode(record.request, &call->arena, &exec, err) < 0)
+        return -err->code;
+    struct json_writer *writer = api_json(call);
+    json_begin_object(writer, NULL);
+    json_put_string(writer, "ID", call->target);
+    json_put_string(writer, "ContainerID", sandbox.config.id);
+    json_put_bool(writer, "Running", record.running);
+    if (record.ended)
+        json_put_i64(writer, "ExitCode", record.exit_code);
+    else
+        json_put_null(writer, "ExitCode");
+    json_put_u64(writer, "Pid", record.pid);
+    put_process(writer, &exec.request);
+    json_put_bool(writer, "OpenStdin", exec.wants[STREAM_STDIN]);
+    json_put_bool(writer, "OpenStdout", exec.wants[STREAM_STDOUT]);
+    json_put_bool(writer, "OpenStderr", exec.wants[STREAM_STDERR]);
+    json_put_bool(writer, "CanRemove", false);
+    json_put_string(writer, "DetachKeys", "");
+    json_end_object(writer);
+    return api_reply_json(call, 200, err);
+}
