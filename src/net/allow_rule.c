@@ -120,8 +120,27 @@ bool allow_rules_have_address(const struct allow_rules *rules, const struct cidr
                               bool guarded, uint16_t port) {
     FOR_EACH(rule, *rules)
         if (!*rule->place.name && has_port(rule, port) &&
-            cidr_contains(&rule->place.address, address) &&
+            (guarded ? cidr_covers : cidr_contains)(&rule->place.address, address) &&
             (!guarded || rule->place.address.prefix > 0))
+            return true;
+    return false;
+}
+
+static bool covers(const struct allow_rule *outer, const struct allow_rule *inner) {
+    const struct destination *wide = &outer->place, *narrow = &inner->place;
+    if (!has_port(outer, narrow->port) || !*wide->name != !*narrow->name)
+        return false;
+    /* A block of all addresses means the public ones, but any other opens all that is in it. */
+    if (!*wide->name)
+        return cidr_covers(&wide->address, &narrow->address) &&
+               (wide->address.prefix > 0 || narrow->address.prefix == 0);
+    return (outer->below && is_below(narrow->name, wide->name)) ||
+           (outer->below == inner->below && text_equal(narrow->name, wide->name));
+}
+
+bool allow_rules_cover(const struct allow_rules *rules, const struct allow_rule *other) {
+    FOR_EACH(rule, *rules)
+        if (covers(rule, other))
             return true;
     return false;
 }

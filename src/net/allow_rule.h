@@ -36,3 +36,5 @@ bool allow_rules_have_name(const struct allow_rules *rules, const char *name, ui
  */
 bool allow_rules_have_address(const struct allow_rules *rules, const struct cidr *address,
                               bool guarded, uint16_t port);
+/* Whether one of the rules allows all that `other` does. */
+bool allow_rules_cover(const struct allow_rules *rules, const struct allow_rule *other);

@@ -160,3 +160,8 @@ const char *address_class_name(enum address_class class) {
     };
     return names[class];
 }
+
+bool cidr_covers(const struct cidr *outer, const struct cidr *inner) {
+    return cidr_contains(outer, inner) && (address_classify(inner) != ADDRESS_LINK_LOCAL ||
+                                           address_classify(outer) == ADDRESS_LINK_LOCAL);
+}

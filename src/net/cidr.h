@@ -48,5 +48,7 @@ extern const struct address_range {
 
 /* An IPv6 address that stands for an IPv4 one (NAT64, 6to4) has the class of that. */
 enum address_class address_classify(const struct cidr *address);
+/* Like cidr_contains(), but a wide block does not stand for the link-local addresses in it. */
+bool cidr_covers(const struct cidr *outer, const struct cidr *inner);
 /* Such as "private" or "link-local". */
 const char *address_class_name(enum address_class class);

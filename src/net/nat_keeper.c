@@ -6,6 +6,7 @@
 #include "net/dns_relay.h"
 #include "net/host_routes.h"
 #include "net/nat_firewall.h"
+#include "net/nat_latch.h"
 #include "net/nat_link.h"
 #include "net/slirp.h"
 
@@ -21,6 +22,7 @@ struct keeper {
     int namespace; /* the sandbox's */
     int middle;    /* without root, the one that plays the host */
     struct nat_firewall firewall;
+    struct nat_latch latch;
     struct nat_link link;
     struct dns_relay dns;
     struct cidr subnet;
@@ -111,6 +113,8 @@ static int connect_sandbox(struct keeper *keeper, struct error *err) {
         nat_firewall_open(&keeper->firewall, err) < 0 ||
         nat_firewall_sync(&keeper->firewall, err) < 0 ||
         (!rootless && meet_sandbox(keeper, err) < 0) ||
+        (!rootless && nat_latch_join(&keeper->latch, keeper->firewall.folder,
+                                     &keeper->firewall.netfilter, err) < 0) ||
         nat_link_create(&keeper->link, keeper->namespace, &keeper->subnet, keeper->request->seed,
                         err) < 0)
         return -err->code;
@@ -135,12 +139,13 @@ static int follow_far_host(struct keeper *keeper, struct error *err) {
 }
 
 static void keep(struct keeper *keeper, int signals, struct error *err) {
-    enum { MONITOR, SIGNALS, TABLES, FAR_HOST };
+    enum { MONITOR, SIGNALS, TABLES, FAR_HOST, LATCH };
     struct pollfd fds[] = {
         [MONITOR] = { STDIN_FILENO, POLLIN, 0 },
         [SIGNALS] = { signals, POLLIN, 0 },
         [TABLES] = { netlink_fd(&keeper->firewall.news), POLLIN, 0 },
         [FAR_HOST] = { keeper->far_news.socket ? netlink_fd(&keeper->far_news) : -1, POLLIN, 0 },
+        [LATCH] = { keeper->latch.turn, POLLIN, 0 },
     };
     while (fd_poll(fds, COUNT_OF(fds), NO_DEADLINE) > 0 && !fds[MONITOR].revents) {
         struct signalfd_siginfo received;
@@ -148,8 +153,11 @@ static void keep(struct keeper *keeper, int signals, struct error *err) {
                                      received.ssi_signo != SIGCHLD || has_lost_a_child(keeper)))
             return;
         if ((fds[TABLES].revents && nat_firewall_repair(&keeper->firewall, err) < 0) ||
-            (fds[FAR_HOST].revents && follow_far_host(keeper, err) < 0))
+            (fds[FAR_HOST].revents && follow_far_host(keeper, err) < 0) ||
+            (fds[LATCH].revents &&
+             nat_latch_hold(&keeper->latch, &keeper->firewall.netfilter, err) < 0))
             return;
+        fds[LATCH].fd = keeper->latch.turn;
     }
 }
 
@@ -157,7 +165,7 @@ static int disconnect(struct keeper *keeper, struct error *err) {
     for (size_t i = 0; i < COUNT_OF(keeper->children); i++)
         if (keeper->children[i] > 0)
             kill(keeper->children[i], SIGKILL);
-    /* After a change to a set, closing the socket waits for RCU. */
+    /* After a change to a set, or with the latch, closing the socket waits for RCU. */
     if (keeper->link.index)
         nat_link_remove(&keeper->link, netlink_fd(&keeper->firewall.netfilter));
     int result = nat_firewall_leave(&keeper->firewall, err);
@@ -183,6 +191,7 @@ int nat_keeper_run(const struct nat_request *request, struct error *err) {
     keeper = (struct keeper){
         .request = request,
         .err = err,
+        .latch.turn = -1,
         .firewall = { .is_private = !process_in_initial_user_namespace(), .membership = -1 },
     };
     AUTO_FD int signals = catch_signals(err);

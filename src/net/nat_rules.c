@@ -7,6 +7,7 @@
 
 static const char *const chains[] = {
     "arriving { type filter hook prerouting priority raw; }",
+    "admitted { type filter hook prerouting priority raw + 2; }",
     "input { type filter hook input priority filter; }",
     "forward { type filter hook forward priority filter; }",
     "leaving { type nat hook postrouting priority srcnat; }",
@@ -24,6 +25,7 @@ static const char *const rules[] = {
     "refuse reject with icmpx type admin-prohibited",
     "arriving iifname " OURS " meta nfproto != ipv4 drop",
     "arriving iifname " OURS " fib saddr . iif oif missing drop",
+    "admitted iifname " OURS " meta mark set 0",
     "input iifname " OURS " goto to_host",
     "to_host ct direction reply accept",
     "to_host fib daddr type { broadcast, multicast } drop",
@@ -58,6 +60,7 @@ void nat_rules_shared(struct cidrs far_host, struct buffer *out) {
         buffer_format(out, "add chain " TABLE " %s\n", chains[i]);
     for (size_t i = 0; i < COUNT_OF(rules); i++)
         buffer_format(out, NAT_RULE "%s\n", rules[i]);
+    buffer_format(out, NAT_RULE "arriving iifname " OURS " meta mark set %#x\n", NAT_MARK);
     char text[CIDR_TEXT_SIZE];
     FOR_EACH(address, far_host)
         buffer_format(out, NAT_RULE "outbound ip daddr %s goto to_host\n",

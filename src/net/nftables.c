@@ -7,8 +7,8 @@
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 
-static struct nlmsghdr *begin(struct netlink *netlink, uint16_t type, uint16_t flags,
-                              uint8_t family) {
+struct nlmsghdr *nftables_begin(struct netlink *netlink, uint16_t type, uint16_t flags,
+                                uint8_t family) {
     return netlink_begin(netlink, NFNL_SUBSYS_NFTABLES << 8 | type, flags,
                          &(struct nfgenmsg){ .nfgen_family = family }, sizeof(struct nfgenmsg));
 }
@@ -18,7 +18,7 @@ static bool mentions(const struct nlmsghdr *message, const char *word) {
 }
 
 bool nftables_has_chain(struct netlink *netlink, struct nftables_place chain) {
-    struct nlmsghdr *request = begin(netlink, NFT_MSG_GETCHAIN, 0, chain.family);
+    struct nlmsghdr *request = nftables_begin(netlink, NFT_MSG_GETCHAIN, 0, chain.family);
     mnl_attr_put_strz(request, NFTA_CHAIN_TABLE, chain.table);
     mnl_attr_put_strz(request, NFTA_CHAIN_NAME, chain.name);
     return netlink_call(netlink, NULL, NULL) >= 0;
@@ -33,7 +33,7 @@ static int count_rule(const struct nlmsghdr *message, void *context) {
 
 int nftables_count(struct netlink *netlink, struct nftables_place place,
                    struct nftables_census *census) {
-    struct nlmsghdr *request = begin(netlink, NFT_MSG_GETRULE, NLM_F_DUMP, place.family);
+    struct nlmsghdr *request = nftables_begin(netlink, NFT_MSG_GETRULE, NLM_F_DUMP, place.family);
     mnl_attr_put_strz(request, NFTA_RULE_TABLE, place.table);
     if (place.name)
         mnl_attr_put_strz(request, NFTA_RULE_CHAIN, place.name);
@@ -50,9 +50,20 @@ static char *put_bracket(char *at, uint16_t type, unsigned sequence) {
     return at + message->nlmsg_len;
 }
 
+int nftables_commit(struct netlink *netlink, const struct nlmsghdr *request) {
+    _Alignas(struct nlmsghdr) char batch[2 * sizeof netlink->request];
+    char *end = put_bracket(batch, NFNL_MSG_BATCH_BEGIN, netlink->sequence);
+    end = put_bracket(mempcpy(end, request, request->nlmsg_len), NFNL_MSG_BATCH_END,
+                      netlink->sequence);
+    if (mnl_socket_sendto(netlink->socket, batch, (size_t)(end - batch)) < 0)
+        return -errno;
+    return netlink_receive(netlink, NULL, NULL);
+}
+
 int nftables_change_set(struct netlink *netlink, struct nftables_place set, const uint32_t *key) {
-    struct nlmsghdr *request = key ? begin(netlink, NFT_MSG_NEWSETELEM, NLM_F_CREATE, set.family)
-                                   : begin(netlink, NFT_MSG_DELSETELEM, 0, set.family);
+    struct nlmsghdr *request =
+        key ? nftables_begin(netlink, NFT_MSG_NEWSETELEM, NLM_F_CREATE, set.family)
+            : nftables_begin(netlink, NFT_MSG_DELSETELEM, 0, set.family);
     mnl_attr_put_strz(request, NFTA_SET_ELEM_LIST_TABLE, set.table);
     mnl_attr_put_strz(request, NFTA_SET_ELEM_LIST_SET, set.name);
     if (key) {
@@ -64,13 +75,7 @@ int nftables_change_set(struct netlink *netlink, struct nftables_place set, cons
         mnl_attr_nest_end(request, element);
         mnl_attr_nest_end(request, list);
     }
-    _Alignas(struct nlmsghdr) char batch[2 * sizeof netlink->request];
-    char *end = put_bracket(batch, NFNL_MSG_BATCH_BEGIN, netlink->sequence);
-    end = put_bracket(mempcpy(end, request, request->nlmsg_len), NFNL_MSG_BATCH_END,
-                      netlink->sequence);
-    if (mnl_socket_sendto(netlink->socket, batch, (size_t)(end - batch)) < 0)
-        return -errno;
-    return netlink_receive(netlink, NULL, NULL);
+    return nftables_commit(netlink, request);
 }
 
 int nftables_subscribe(struct netlink *netlink) {

@@ -19,6 +19,11 @@ struct nftables_census {
     size_t rules, rules_with_word;
 };
 
+/* Starts a request of an NFT_MSG_ type. One that changes something goes to nftables_commit(). */
+struct nlmsghdr *nftables_begin(struct netlink *netlink, uint16_t type, uint16_t flags,
+                                uint8_t family);
+int nftables_commit(struct netlink *netlink, const struct nlmsghdr *request);
+
 bool nftables_has_chain(struct netlink *netlink, struct nftables_place chain);
 /* Counts the rules there, and those whose encoding has `census->word` in it. */
 int nftables_count(struct netlink *netlink, struct nftables_place place,

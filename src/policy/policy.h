@@ -12,7 +12,7 @@ struct floor {
     const char *file;
     uint64_t max_memory, max_nano_cpus, max_pids, max_disk;
     struct optional_u64 capabilities; /* the bits of those that may be held */
-    struct strings host_paths, networks;
+    struct strings host_paths, networks, allow, nat_allow, publish_on;
     bool seccomp, no_new_privileges, read_only_root, non_root_user, user_namespace, own_namespaces,
         no_devices, hardened;
 };

@@ -22,7 +22,8 @@ int allow_list_check(const struct sandbox_config *config, struct error *err) {
             return -err->code;
     if (rules.count > 0 && config->network != SANDBOX_NETWORK_NONE)
         return error_set(err, EINVAL,
-                         "--allow needs --network none: with %s, programs could go round the proxy",
+                         "--allow needs --network none, and brings its own way out: with %s, "
+                         "programs could go round the proxy",
                          name_of(sandbox_network_names, config->network));
     return 0;
 }

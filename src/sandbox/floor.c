@@ -1,7 +1,7 @@
 #include "sandbox/floor.h"
 
 #include "base/text.h"
-#include "policy/policy.h"
+#include "sandbox/floor_network.h"
 #include "sandbox/security.h"
 #include "sandbox/syscall_profile.h"
 
@@ -11,17 +11,6 @@ static int check_limits(const struct floor *floor, const struct sandbox_limits *
         ?: floor_check_limit(floor, "max_cpus", floor->max_nano_cpus, "--cpus", limits->nano_cpus, err)
         ?: floor_check_limit(floor, "max_pids", floor->max_pids, "--pids-limit", limits->pids, err)
         ?: floor_check_limit(floor, "max_disk", floor->max_disk, "--disk-limit", limits->disk, err);
-}
-
-static int check_network(const struct floor *floor, int network, struct error *err) {
-    if (floor->own_namespaces && network == SANDBOX_NETWORK_HOST)
-        return floor_refuse(floor, "own_namespaces", "--network", "it is the host's", err);
-    FOR_EACH(name, floor->networks)
-        if (text_equal(*name, name_of(sandbox_network_names, network)))
-            return 0;
-    if (!floor->networks.items)
-        return 0;
-    return floor_refuse(floor, "networks", "--network", "its mode is not listed", err);
 }
 
 static int check_paths(const struct floor *floor, const struct sandbox_config *config,
@@ -57,7 +46,7 @@ static int check(const struct floor *floor, const struct sandbox_config *config,
     return floor_check_capabilities(floor, "--cap-add and --cap-drop",
                                     security_capabilities(security, UINT64_MAX), err)
         ?: check_limits(floor, &config->limits, err)
-        ?: check_network(floor, config->network, err)
+        ?: floor_check_network(floor, config, err)
         ?: check_paths(floor, config, err);
 }
 
@@ -67,5 +56,15 @@ int sandbox_check_floor(const struct sandbox_config *config, struct error *err) 
     int result = policy_load(&arena, &policy, err);
     FOR_EACH(floor, policy.floors)
         result = result ?: check(floor, config, err);
+    return result;
+}
+
+int sandbox_check_floor_of_port(const char *spec, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct policy policy;
+    const struct strings specs = { (const char *[]){ spec, NULL }, 1 };
+    int result = policy_load(&arena, &policy, err);
+    FOR_EACH(floor, policy.floors)
+        result = result ?: floor_check_ports(floor, specs, err);
     return result;
 }

@@ -5,3 +5,5 @@
 
 /* `config` is complete. The error names the flag. */
 int sandbox_check_floor(const struct sandbox_config *config, struct error *err);
+/* For a port that is added to a running sandbox. */
+int sandbox_check_floor_of_port(const char *spec, struct error *err);

@@ -6,6 +6,7 @@
 #include "client/attach.h"
 #include "linux/unix_socket.h"
 #include "sandbox/control.h"
+#include "sandbox/floor.h"
 #include "sandbox/name.h"
 #include "sandbox/notes.h"
 #include "sandbox/rollback.h"
@@ -135,6 +136,8 @@ int sandbox_set_paused(struct sandbox *sandbox, bool paused, struct error *err) 
 }
 
 int sandbox_change_port(struct sandbox *sandbox, const char *spec, bool add, struct error *err) {
+    if (add && sandbox_check_floor_of_port(spec, err) < 0)
+        return -err->code;
     struct control_message message = { .type = add ? CONTROL_PUBLISH : CONTROL_UNPUBLISH,
                                        .text = spec };
     AUTO_FD int socket = ask_monitor(sandbox, &message, err);

@@ -153,6 +153,30 @@ def test_the_table_is_made_once_and_again_after_a_flush(sandbar, internet):
     assert Box(sandbar).get("web.test")
 
 
+def keepers():
+    return [pid for pid in descendants() if "sandbar-net nat" in command_line(pid)
+            and Path(f"/proc/{pid}/comm").read_text() == "sandbar-net\n"]
+
+
+def test_nothing_passes_while_the_table_is_gone(sandbar, internet):
+    def latches():
+        return [line for line in run("nft", "list", "tables").lines if "sandbar_latch" in line]
+    first, box = Box(sandbar), Box(sandbar, "--nat-allow", "host:7000")
+    held = latches()
+    sandbar("rm", "-f", first.name)
+    wait_until(lambda: len(latches()) == 1 and latches() != held)
+    keeper, = keepers()
+    os.kill(keeper, signal.SIGSTOP)
+    try:
+        run("nft", "flush ruleset")
+        assert not box.udp(internet.host, 7001)
+    finally:
+        os.kill(keeper, signal.SIGCONT)
+    wait_until(lambda: box.udp(internet.host, 7000))
+    sandbar.remove_all()
+    wait_until(lambda: not latches())
+
+
 def test_it_lasts_through_restart_rollback_and_fork(sandbar, internet):
     box = Box(sandbar, "--network", "bridge", "--nat-allow", internet.private)
     address = box.address
@@ -174,8 +198,7 @@ def test_it_lasts_through_restart_rollback_and_fork(sandbar, internet):
 @pytest.mark.parametrize("victim", ["monitor", "keeper"])
 def test_a_death_takes_the_network_away(sandbar, internet, victim):
     box = Box(sandbar, "--nat-allow", "host")
-    keeper = next(pid for pid in descendants() if "sandbar-net nat" in command_line(pid)
-                  and Path(f"/proc/{pid}/comm").read_text() == "sandbar-net\n")
+    keeper = keepers()[0]
     os.kill(keeper if victim == "keeper" else box.inspect()["State"]["MonitorPid"], signal.SIGKILL)
     wait_until(lambda: not box.address and not links() and "allowed_host {\n\t}" in ruleset())
     assert_nothing_is_left()

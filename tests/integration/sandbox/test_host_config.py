@@ -58,6 +58,8 @@ def test_a_floor_also_holds_for_older_sandboxes(sandbar, under):
     ('{"floor": {"seccomp": "yes"}}', "seccomp"),
     ('{"floor": {"capabilities": ["FLY"]}}', "FLY"),
     ('{"floor": {"host_paths": ["srv"]}}', "not absolute"),
+    ('{"floor": {"networks": ["none", "nta"]}}', "nta"),
+    ('{"floor": {"publish_on": ["lan"]}}', "lan"),
     ('{"defaults": {"detach": true}}', "--detach"),
     ('{"version": 2, "later": 1}', "newer"),
     ('{"floor": ', "line 1"),
@@ -65,3 +67,23 @@ def test_a_floor_also_holds_for_older_sandboxes(sandbar, under):
 def test_a_bad_file_stops_everything_and_is_named(under, text, cause):
     under(text, "run", "--rm", "base", "true", check=False).assert_error(cause, "host.json",
                                                                          status=125)
+
+
+@pytest.mark.heavy
+def test_the_floor_bounds_what_is_reached_and_published(sandbar, under):
+    floor = {"floor": {"networks": ["none", "bridge"], "publish_on": [],
+                       "allow": ["*.a.test:443", "b.test", "10.1.0.0/16", "0.0.0.0/0"],
+                       "nat_allow": ["host:5432", "10.1.0.0/16"]}}
+    within = ["*.a.test:443", "*.x.a.test:443", "X.a.test:443", "b.test:1", "10.1.2.3", "0.0.0.0/0"]
+    under(floor, "up", "--name=box", "-p80", *(f"--allow={rule}" for rule in within), "base")
+    under(floor, "create", "--net=nat", "--nat-allow=host:5432", "--nat-allow=10.1.2.0/24:1", "base")
+    for key, *flags in [
+        *(("allow", f"--allow={rule}") for rule in
+          ("a.test:443", "x.a.test", "*.b.test", "10.0.0.0/8", "127.0.0.1")),
+        *(("nat_allow", "--net=nat", f"--nat-allow={rule}") for rule in ("host", "10.2.0.1")),
+        ("publish_on", "-p0.0.0.0::80"), ("publish_on", "-p[::]::80"), ("allow", "--net=host"),
+    ]:
+        under(floor, "up", *flags, "base", check=False).assert_error(f"({key} in", status=125)
+    refusal = under(floor, "port", "--add", "0.0.0.0::81", "box", check=False)
+    assert "publish_on" in refusal.stderr and len(sandbar("port", "box").lines) == 1
+    under({"floor": {"allow": []}}, "up", "--allow=b.test", "base", check=False).assert_error("b.test")

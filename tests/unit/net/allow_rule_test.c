@@ -36,6 +36,14 @@ Test(allow_rule, a_name_does_not_open_a_guarded_address) {
     cr_expect_not(passes("10.0.0.0/8:81", "10.0.0.1"));
 }
 
+Test(allow_rule, a_wide_block_opens_no_metadata_service) {
+    cr_expect_not(passes("128.0.0.0/1", "169.254.169.254"));
+    cr_expect_not(passes("100.64.0.0/10", "100.100.100.200"));
+    cr_expect_not(passes("fd00::/8", "fd00:ec2::254"));
+    cr_expect(passes("100.64.0.0/10", "100.100.100.201"));
+    cr_expect(passes("169.254.0.0/16", "169.254.169.254"));
+}
+
 Test(allow_rule, odd_spellings_are_no_destination) {
     const char *const odd[] = { "2130706433", "0x7f000001", "0X7F.1",    "0177.0.0.1", "127.1",
                                 "1.2.3.4.",   "a@b",        "a..b",      "",           "[a]",
