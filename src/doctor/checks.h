@@ -26,6 +26,8 @@ check check_overlayfs, check_store, check_store_filesystem;
 check check_cgroups, check_systemd, check_memory_limit, check_pids_limit, check_cpu_limit;
 /* installation.c */
 check check_installation;
+/* features.c */
+check check_host_config, check_nat, check_disk_limit;
 /* trials.c */
 check check_sandbox;
 /* Runs a command in a new sandbox that has this flag, in a store in exam->scratch. */

@@ -24,10 +24,13 @@ static const struct {
     { "store-filesystem", check_store_filesystem },
     { "cgroups", check_cgroups },
     { "systemd", check_systemd },
+    { "host-config", check_host_config },
     { "sandbox", check_sandbox },
     { "memory-limit", check_memory_limit },
     { "pids-limit", check_pids_limit },
     { "cpu-limit", check_cpu_limit },
+    { "disk-limit", check_disk_limit },
+    { "nat", check_nat },
 };
 
 static void remove_scratch(struct examination *exam, struct findings *findings) {

@@ -13,6 +13,7 @@ static const struct part {
 } parts[] = {
     { install_find_libexec, "sandbar-image", X_OK },
     { install_find_libexec, "sandbar-net", X_OK },
+    { install_find_libexec, "sandbar-relay", X_OK },
     { install_find_libexec, "sandbar-systemd", X_OK },
     { install_find_libexec, BASE_ARCHIVE_FILE, R_OK },
     { install_find_libexec, BASE_CONFIG_FILE, R_OK },

@@ -61,6 +61,10 @@ struct finding check_sandbox(struct examination *exam) {
     exam->sandbox_runs = trial_run(exam, "--network=none", &err) == 0;
     if (exam->sandbox_runs)
         return found("a trial sandbox ran a command");
+    if (strstr(err.text, "below this host's floor"))
+        return limited(arena_strdup(exam->arena, err.text),
+                       "a sandbox with no flags is refused, so none was tried",
+                       "add defaults that meet the floor to the host's config file");
     struct explanation lack =
         split_error(exam->arena, &err,
                     "mend what the message names; 'sandbar run --rm base true' repeats the trial");

@@ -203,3 +203,18 @@ def test_another_users_store_is_named(user, scratch):
     found = examine(user.sandbar, env={"SANDBAR_HOME": scratch})
     assert not found["ok"]
     assert_finding(found["store"], "failed", "belongs to user 0", "SANDBAR_HOME")
+
+
+@pytest.mark.heavy
+def test_what_only_some_flags_need_is_named(sandbar, scratch):
+    (scratch / "host.json").write_text('{"floor": {"max_pids": 9}}')
+    config = {"SANDBAR_CONFIG": scratch / "host.json"}
+    found = examine(sandbar, *after("mount -t tmpfs tmpfs /usr/sbin"), env=config)
+    assert found["ok"]
+    assert_finding(found["nat"], "limited", "nftables")
+    assert_finding(found["disk-limit"], "limited", "e2fsprogs")
+    assert_finding(found["sandbox"], "limited", "max_pids")
+    (scratch / "host.json").write_text('{"floor": {"allow": ["a b"]}}')
+    found = examine(sandbar, env=config)
+    assert_finding(found["host-config"], "failed", "host.json", "a b")
+    assert_finding(found["nat"], "ok")
