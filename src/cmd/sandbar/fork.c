@@ -58,7 +58,6 @@ static void apply_security(struct sandbox_security *twin, const struct sandbox_s
     append(&twin->cap_drop, given->cap_drop, arena);
     twin->seccomp = given->seccomp ?: twin->seccomp;
     twin->no_new_privileges |= given->no_new_privileges;
-    twin->hardened |= given->hardened;
 }
 
 static void apply_flags(struct sandbox_config *twin, struct sandbox_config given,
@@ -67,6 +66,8 @@ static void apply_flags(struct sandbox_config *twin, struct sandbox_config given
     twin->labels = given.labels;
     twin->mounts = given.mounts;
     append(&twin->environment, given.environment, arena);
+    if (given.network > SANDBOX_NETWORK_NONE)
+        twin->allow = (struct strings){ 0 };
     append(&twin->allow, given.allow, arena);
     append(&twin->ports, given.ports, arena);
     append(&twin->secret_names, given.secret_names, arena);
@@ -86,8 +87,6 @@ static void apply_flags(struct sandbox_config *twin, struct sandbox_config given
     append(&twin->nat.allowances, given.nat.allowances, arena);
     if (given.plugins.requests.count > 0)
         twin->plugins = given.plugins;
-    twin->read_only |= given.read_only;
-    twin->auto_remove |= given.auto_remove;
 }
 
 int cmd_fork(int argc, char **argv, struct error *err) {
@@ -117,7 +116,8 @@ int cmd_fork(int argc, char **argv, struct error *err) {
         return -err->code;
     struct sandbox_config twin = fork_config(&original, given.command.items[0], &arena);
     apply_flags(&twin, given, &arena);
-    if (fork_start(&original, &twin, &launcher, err) < 0)
+    if (sandbox_flags_switch_twin(&usage, argc, argv, &twin, err) < 0 ||
+        fork_start(&original, &twin, &launcher, err) < 0)
         return -err->code;
     FOR_EACH(mount, twin.mounts)
         if (mount->type == SANDBOX_MOUNT_BIND && mount->origin)

@@ -159,9 +159,12 @@ static int read_host_defaults(const struct option_row *rows, struct strings *giv
     return 0;
 }
 
-static int parse(const struct usage *usage, bool is_twin, int argc, char **argv,
+enum reading { WHOLE, TWIN, TWIN_SWITCHES };
+
+static int parse(const struct usage *usage, enum reading reading, int argc, char **argv,
                  struct arena *arena, struct sandbox_config *config, const char **pull,
                  struct error *err) {
+    const bool is_twin = reading != WHOLE;
     struct sandbox_flags flags = { 0 };
     *pull = "never";
     const struct option_row rows[] = {
@@ -214,7 +217,7 @@ static int parse(const struct usage *usage, bool is_twin, int argc, char **argv,
     config->image = operands.items[0];
     if (operands.count > 0)
         config->command = (struct strings){ operands.items + 1, operands.count - 1 };
-    return resolve(&flags, arena, config, err);
+    return reading == TWIN_SWITCHES ? 0 : resolve(&flags, arena, config, err);
 }
 
 int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
@@ -226,11 +229,28 @@ int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct
 
 int sandbox_flags_read(const struct usage *usage, int argc, char **argv, struct arena *arena,
                        struct sandbox_config *config, const char **pull, struct error *err) {
-    return parse(usage, false, argc, argv, arena, config, pull, err);
+    return parse(usage, WHOLE, argc, argv, arena, config, pull, err);
 }
 
 int sandbox_flags_parse_twin(const struct usage *usage, int argc, char **argv, struct arena *arena,
                              struct sandbox_config *config, struct error *err) {
     const char *never;
-    return parse(usage, true, argc, argv, arena, config, &never, err);
+    return parse(usage, TWIN, argc, argv, arena, config, &never, err);
+}
+
+int sandbox_flags_switch_twin(const struct usage *usage, int argc, char **argv,
+                              struct sandbox_config *twin, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct sandbox_config switched = { .read_only = twin->read_only,
+                                       .auto_remove = twin->auto_remove,
+                                       .security.hardened = twin->security.hardened };
+    const char *never;
+    if (parse(usage, TWIN_SWITCHES, argc, argv, &arena, &switched, &never, err) < 0)
+        return -err->code;
+    if (twin->security.hardened && !switched.security.hardened)
+        return error_set(err, EPERM, "--hardened=false: a hardened sandbox's twin is hardened too");
+    twin->read_only = switched.read_only;
+    twin->auto_remove = switched.auto_remove;
+    twin->security.hardened = switched.security.hardened;
+    return 0;
 }

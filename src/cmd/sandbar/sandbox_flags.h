@@ -24,3 +24,6 @@ int sandbox_flags_read(const struct usage *usage, int argc, char **argv, struct 
     { "tty", 't', OPTION_FLAG, &(config)->terminal, NULL, "give the command a terminal" },         \
     { "entrypoint", 0, OPTION_STRING, &(config)->entrypoint, "PROGRAM", "replace the image's" }
 // clang-format on
+/* Applies the flags that are true or false, for which a parsed config cannot say "not given". */
+int sandbox_flags_switch_twin(const struct usage *usage, int argc, char **argv,
+                              struct sandbox_config *twin, struct error *err);

@@ -116,7 +116,28 @@ def test_uploads_arrive_whole(upload_server, box):
     assert digests[:2] == [digests[2]] * 2
 
 
-def test_package_managers_need_no_set_up(box, internet):
+TLS_SERVER = """
+import http.server, os, ssl, sys
+os.chdir(sys.argv[1])
+http.server.SimpleHTTPRequestHandler.log_message = lambda *_: None
+server = http.server.ThreadingHTTPServer(("", 443), http.server.SimpleHTTPRequestHandler)
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain("ca.pem", "../key.pem")
+server.socket = context.wrap_socket(server.socket, server_side=True)
+print("ready", flush=True)
+server.serve_forever()
+"""
+
+
+@pytest.fixture(scope="module")
+def tls_server(internet):
+    run("openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes",
+        "-subj", "/CN=web.test", "-addext", "subjectAltName=DNS:web.test", "-out", "ca.pem",
+        "-keyout", "../key.pem", cwd=internet.www)
+    internet.start(*internet.enter, sys.executable, "-c", TLS_SERVER, internet.www)
+
+
+def test_package_managers_need_no_set_up(tls_server, box, internet):
     www = internet.www
     run("sh", "-ec", "git init -qb main work; cd work; git -c user.name=a -c user.email=a@a.test "
         "commit -qm first --allow-empty; git update-server-info", cwd=www)
@@ -131,12 +152,30 @@ def test_package_managers_need_no_set_up(box, internet):
         member.size = len(manifest)
         package.addfile(member, io.BytesIO(manifest))
     box("""cd /tmp
+        curl -sO web.test/ca.pem; curl -sf --cacert ca.pem https://web.test/
         git clone -q http://web.test/work/.git; test -d work/.git
+        GIT_SSL_CAINFO=ca.pem git clone -q https://web.test/work/.git safe; test -d safe/.git
         /usr/lib/apt/apt-helper download-file http://web.test/a.tgz /tmp/by-apt; test -s by-apt
-        python3 -m pip install -q --no-index -t lib http://web.test/a-1-py3-none-any.whl
+        python3 -m pip install -q --no-index -t lib --cert ca.pem \
+            https://web.test/a-1-py3-none-any.whl
         test -f lib/a.py
-        npm install --no-audit --no-update-notifier http://web.test/a.tgz; test -d node_modules/a
+        npm install --no-audit --no-update-notifier --cafile ca.pem https://web.test/a.tgz
+        test -d node_modules/a
         """)
+
+
+def test_hardened_with_a_port_and_forks(sandbar, internet):
+    name = sandbar.up("--hardened", "--allow=web.test", "-p8000")
+    sandbar.exec(name, "sh", "-ec", "wget -q http://web.test/index.html; httpd -p 8000")
+    address = sandbar("port", name, "8000").stdout.strip()
+    assert run("curl", "-sf", "--noproxy", "*", address).stdout == "hello\n"
+    sandbar("fork", "--network=nat", name, "twin")
+    sandbar.exec("twin", "sh", "-ec", "wget -qO- http://other.test/; httpd -p 8000")
+    address = sandbar("port", "twin", "8000").stdout.strip()
+    assert run("curl", "-sf", "--noproxy", "*", address).stdout == "hello\n"
+    sandbar("fork", "--hardened=false", name, "soft", check=False).assert_error("--hardened")
+    sandbar("fork", "--read-only=false", sandbar.up("--read-only"), "writable")
+    sandbar.exec("writable", "touch", "/file")
 
 
 def test_the_log_is_bounded(sandbar, box):
