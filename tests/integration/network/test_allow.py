@@ -178,6 +178,17 @@ def test_hardened_with_a_port_and_forks(sandbar, internet):
     sandbar.exec("writable", "touch", "/file")
 
 
+def test_a_silent_address_makes_way_for_the_next(box, internet):
+    internet.add_names({"two.web.test": [internet.other, internet.web]})
+    internet("nft", "add table ip t; add chain ip t c { type filter hook input priority 0; };"
+             f"add rule ip t c ip daddr {internet.other} counter drop")
+    try:
+        assert box("curl -s two.web.test") == "hello\n"
+        assert "packets 0 " not in internet("nft", "list", "table", "ip", "t").stdout
+    finally:
+        internet("nft", "delete", "table", "ip", "t")
+
+
 def test_the_log_is_bounded(sandbar, box):
     raw(box, "".join(get(f"{'n' * 60}.{number}.test") for number in range(2500)))
     log = sandbar("logs", "--network", box.name).stdout
