@@ -56,10 +56,8 @@ static const volatile struct launcher *launching;
 /* The monitor takes this for its launcher's death, and launcher_start() waits for its teardown. */
 static void hang_up(int signal) {
     (void)signal;
-    int saved = errno;
     if (launching && launching->monitor && launching->socket > 0)
         shutdown(launching->socket, SHUT_RDWR);
-    errno = saved;
 }
 
 static _Noreturn void keep(const struct place_request *request, pid_t parent, int socket) {
