@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Callable
 
+import backend_cases
 import image_cases
 import session_cases
 import nat_cases
@@ -169,6 +170,7 @@ CASES = [
          rounds=200, target=1 / 25),
     Case("connection-shell", "exec_run", over_a_connection({"type": "shell", "script": "true"}),
          rounds=200, target=1 / 100),
+    Case("docker-backend-run", "docker exec", backend_cases.docker_run, rounds=100, target=0.1),
     Case("session-run", "exec_run", session_run, rounds=200, target=1 / 50),
     Case("output", "docker exec", output_against_docker, rounds=6, target=0.4),
     Case("output-pipe", "a bare pipe", output_against_pipe, rounds=10, target=1.3),

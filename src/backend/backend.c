@@ -1,5 +1,6 @@
 #include "backend/backend.h"
 
+#include "backend/docker.h"
 #include "backend/local.h"
 #include "backend/native.h"
 #include "base/text.h"
@@ -7,8 +8,7 @@
 #include <errno.h>
 
 static const struct backend *const backends[] = {
-    &native_backend,
-    &local_backend,
+    &native_backend, &local_backend, &docker_backend, &exec_backend, &podman_backend,
 };
 
 const struct backend *backend_find(const char *name, struct error *err) {

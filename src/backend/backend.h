@@ -31,6 +31,7 @@ struct place {
     bool owns_workspace;    /* it is new and no volume, so its owner may be changed */
     bool lacks_plugin;      /* why the start failed, if that is known */
     bool must_live;         /* through the snapshot under way, which is not its last act */
+    bool has_plugins;       /* the request's were brought there, even if it was attached to */
     bool greeted;           /* the backend has used the stream, which is one socket */
     const char *warning;    /* set only where there is no isolation; the first event has it */
     struct conduit conduit; /* if the stream is a program's; it explains a lost connection */

@@ -1,5 +1,6 @@
 #include "backend/handshake.h"
 
+#include "backend/supplies.h"
 #include "base/clock.h"
 #include "base/fd.h"
 #include "client/plugins.h"
@@ -52,6 +53,9 @@ int handshake(const struct place_request *request, const struct job_settings *de
     place->greeted = true;
     if (payload->plugins.count == 0)
         return 0;
+    place->has_plugins = true;
+    if (!place->warning && !request->attach)
+        supplies_deliver(&client, defaults->user);
     int64_t deadline = clock_now_ms() + ANSWER_TIMEOUT_MS;
     FOR_EACH(build, payload->plugins)
         deadline += (int64_t)build->manifest.ready_timeout_secs * 1000;

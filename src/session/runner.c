@@ -141,7 +141,7 @@ static int meet_requirements(struct runner *runner) {
     const struct session_spec *spec = runner->session.spec;
     AUTO_ARENA struct arena arena = { 0 };
     struct plugin_list plugins = { 0 };
-    if (!spec->attach || spec->requirements.count == 0)
+    if (!spec->attach || runner->place.has_plugins || spec->requirements.count == 0)
         return 0;
     int result = client_list_plugins(&runner->client, NO_DEADLINE, &arena, &plugins, &runner->err);
     FOR_EACH(name, spec->requirements)

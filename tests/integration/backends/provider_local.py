@@ -18,8 +18,7 @@ class Local(Provider):
         self.before = self.folders()
 
     def folders(self):
-        return {path for parent in ("/dev", "/dev/shm", "/tmp")
-                for path in Path(parent).glob("*sandbar-*")}
+        return {path for path in Path("/tmp").glob("sandbar-" + "[0-9a-f]" * 16)}
 
     def leftovers(self):
         return sorted(self.folders() - self.before)

@@ -1,0 +1,289 @@
+#include "backend/docker.h"
+
+#include "backend/command.h"
+#include "backend/engine.h"
+#include "backend/handshake.h"
+#include "backend/janitor.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "protocol/prefix.h"
+#include "sandbox/floor.h"
+#include "sandbox/mounts.h"
+#include "sandbox/name.h"
+
+struct container {
+    struct engine engine;
+    const char *id;
+    struct engine_config config; /* the image's, or that of a container that was attached to */
+    bool is_new, has_workspace_in_memory;
+    struct payload payload;
+    struct janitor janitor;
+};
+
+static bool keeps_workspace_in_memory(const struct place_request *request) {
+    bool in_memory = request->config->read_only;
+    FOR_EACH(mount, request->config->mounts)
+        if (mount_covers(mount->target, request->workspace))
+            in_memory = mount->type == SANDBOX_MOUNT_TMPFS;
+    return in_memory;
+}
+
+static int refuse_snapshot(struct error *err) {
+    return error_set(err, ENOTSUP,
+                     "a commit would lack the workspace, which --read-only or --tmpfs puts in "
+                     "memory");
+}
+
+static int check(const struct place_request *request, struct error *err) {
+    const struct sandbox_config *config = request->config;
+    const char *prefix = string_map_get(&request->options, "prefix");
+    if (prefix && !text_equal(prefix, "mount") && !text_equal(prefix, "copy"))
+        return error_set(err, EINVAL, "the option prefix is mount or copy, not '%s'", prefix);
+    if (request->attach) {
+        FOR_EACH(flag, config->given_flags)
+            if (!text_equal(*flag, "with") && !text_equal(*flag, "workdir"))
+                return error_set(err, EINVAL,
+                                 "--attach uses a container as it is, so it cannot take --%s",
+                                 *flag);
+        FOR_EACH(option, request->options)
+            if (!text_equal(option->key, "client"))
+                return error_set(err, EINVAL, "--attach cannot take the option %s", option->key);
+        return 0;
+    }
+    if (request->wants_snapshot && keeps_workspace_in_memory(request))
+        return refuse_snapshot(err);
+    return sandbox_config_check(config, err) ?: sandbox_check_floor(config, err);
+}
+
+/* By its label: a name may turn out to be that of somebody else's container. */
+static int start_janitor(struct container *container, const char *label, const char *folder,
+                         struct error *err) {
+    static const char script[] =
+        "list() { ids=$(\"$0\" ps --all --quiet --filter \"label=$1\"); }\n"
+        "list \"$1\" || exit\n"
+        "[[ ! $ids ]] || why=$(\"$0\" rm --force --volumes $ids 2>&1) ||\n"
+        "    [[ $why == *'in progress'* ]] || { list \"$1\" && [[ ! $ids ]]; } ||\n"
+        "    { echo \"$why\"; exit 1; }\n";
+    const char *bash =
+        arena_format(container->engine.arena, "%s/bin/bash", container->payload.prefix);
+    const char *argv[] = { bash, "--norc", "-pc", script, container->engine.client, label, NULL };
+    return janitor_start(argv, folder, &container->janitor, err);
+}
+
+/* The supervisor is root, so that it can switch to the jobs' user. */
+static int create(struct container *container, const char *name, const char *label,
+                  const char *image, const char *prefix_flag, struct error *err) {
+    const struct engine *engine = &container->engine;
+    struct strings words = { 0 };
+    words_add(&words, engine->arena, engine->client, "create", "--interactive", "--rm",
+              "--pull=never", "--log-driver=none", "--no-healthcheck", "--stop-timeout=0",
+              "--user=0", "--entrypoint=" SUPERVISOR_PATH, "--name", name, prefix_flag, NULL);
+    engine_add_flags(engine->request, &words, engine->arena);
+    words_add(&words, engine->arena, "--label", label, "--", image, "--guest", NULL);
+    return engine_run(engine, words.items, NULL, &container->id, err);
+}
+
+/* Only this host has a folder of that name, so a daemon that cannot mount it is elsewhere. The copy
+ * goes to a volume, which works under --read-only and stays out of a commit. */
+static int create_with_prefix(struct container *container, const char *name, const char *label,
+                              const char *image, const char *folder, struct error *err) {
+    const struct engine *engine = &container->engine;
+    const char *way = string_map_get(&engine->request->options, "prefix");
+    if (!text_equal(way, "copy")) {
+        const char *flag = engine_bind_flag(folder, SANDBAR_PREFIX, true, engine->arena);
+        int result = create(container, name, label, image, flag, err);
+        if (result != -ECHILD || way || !strstr(err->text, strrchr(folder, '/')))
+            return result;
+    }
+    if (create(container, name, label, image, "--mount=type=volume,target=" SANDBAR_PREFIX, err) <
+        0)
+        return -err->code;
+    const char *from = arena_format(engine->arena, "%s/.", folder);
+    const char *to = arena_format(engine->arena, "%s:" SANDBAR_PREFIX, container->id);
+    return engine_run(engine, ENGINE_WORDS(engine, "cp", from, to), NULL, NULL, err);
+}
+
+/* An engine drops a limit that its host cannot keep, with only a warning. */
+static int check_limits(const struct container *container, struct error *err) {
+    const struct sandbox_limits *limits = &container->engine.request->config->limits;
+    const struct {
+        uint64_t asked;
+        const char *key, *flag;
+    } rows[] = { { limits->memory, "Memory", "--memory" },
+                 { limits->nano_cpus, "NanoCpus", "--cpus" },
+                 { limits->pids, "PidsLimit", "--pids-limit" } };
+    const struct json *made = NULL;
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        if (!rows[i].asked)
+            continue;
+        if (!made && engine_inspect(&container->engine, "container", container->id, &made, err) < 0)
+            return -err->code;
+        const struct json *kept = json_get(json_get(made, "HostConfig"), rows[i].key);
+        if (!kept || kept->type != JSON_NUMBER || text_equal(kept->text, "0"))
+            return error_set(err, ENOTSUP, "%s cannot honour %s on its host",
+                             container->engine.client, rows[i].flag);
+    }
+    return 0;
+}
+
+static int connect_to(struct container *container, const char *const *argv, struct place *place,
+                      struct error *err) {
+    const struct place_request *request = container->engine.request;
+    const struct sandbox_config *config = request->config;
+    container->config.user = config->user ?: container->config.user;
+    struct job_settings defaults = { .user = container->config.user,
+                                     .directory = config->directory };
+    if (container->config.home)
+        *LIST_ADD(&place->arena, defaults.environment) = container->config.home;
+    FOR_EACH(variable, config->environment)
+        *LIST_ADD(&place->arena, defaults.environment) = *variable;
+    return handshake_through(&(struct conduit_program){ .argv = argv }, request, &defaults,
+                             &container->payload, place, err);
+}
+
+static int start_new(struct container *container, struct place *place, struct error *err) {
+    const struct engine *engine = &container->engine;
+    const struct place_request *request = engine->request;
+    struct arena *arena = &place->arena;
+    const struct json *image;
+    const char *digits = sandbox_new_id(arena, err);
+    if (!digits || engine_find_image(engine, &image, err) < 0 ||
+        payload_open(request, &container->payload, place, err) < 0)
+        return -err->code;
+    container->config = engine_config_of(image);
+    container->has_workspace_in_memory = keeps_workspace_in_memory(request);
+    place->name = request->config->name ?: arena_format(arena, "sandbar-%.16s", digits);
+    place->owns_workspace = true;
+    FOR_EACH(mount, request->config->mounts)
+        if (mount->type == SANDBOX_MOUNT_BIND && mount_covers(mount->target, request->workspace))
+            place->owns_workspace = false;
+    const char *label = arena_format(arena, ENGINE_LABEL "=%.16s", digits);
+    const char *folder = arena_format(arena, "%s/.prefix-%.16s", request->home->path, digits);
+    if (start_janitor(container, label, folder, err) < 0 ||
+        payload_unpack(&container->payload, folder, err) < 0 ||
+        create_with_prefix(container, place->name, label, json_get_string(image, "Id"), folder,
+                           err) < 0)
+        return -err->code;
+    janitor_settle(&container->janitor);
+    return check_limits(container, err)
+               ?: connect_to(
+                      container,
+                      ENGINE_WORDS(engine, "start", "--attach", "--interactive", container->id),
+                      place, err);
+}
+
+static int check_running(const struct engine *engine, const struct json *found, struct error *err) {
+    const char *name = engine->request->attach, *id = json_get_string(found, "Image");
+    if (!text_equal(json_get_string(json_get(found, "State"), "Status"), "running"))
+        return error_set(err, ESRCH, "container %s is not running", name);
+    const struct json *image;
+    int result = id ? engine_inspect(engine, "image", id, &image, err) : -ENOENT;
+    if (result < 0)
+        return result == -ENOENT ? 0 : result;
+    const char *architecture = json_get_string(image, "Architecture");
+    if (text_is_empty(architecture))
+        return 0;
+    return payload_check_architecture(arena_format(engine->arena, "container %s", name),
+                                      architecture, err);
+}
+
+static int attach(struct container *container, struct place *place, struct error *err) {
+    const struct engine *engine = &container->engine;
+    const struct place_request *request = engine->request;
+    const struct json *found;
+    place->name = request->attach;
+    if (engine_inspect(engine, "container", request->attach, &found, err) < 0 ||
+        check_running(engine, found, err) < 0 ||
+        payload_open(request, &container->payload, place, err) < 0)
+        return -err->code;
+    container->id = json_get_string(found, "Id");
+    container->config = engine_config_of(found);
+    if (container->config.user && text_equal(container->config.home, "HOME="))
+        container->config.home = NULL; /* Podman lists it so */
+    AUTO_FD int archive = payload_archive(&container->payload, request->home, err);
+    const char *root = arena_format(engine->arena, "%s:/", container->id);
+    if (archive < 0 ||
+        engine_run(engine, ENGINE_WORDS(engine, "cp", "-", root), &archive, NULL, err) < 0)
+        return error_wrap(err, "put " SANDBAR_PREFIX " in container %s", request->attach);
+    return connect_to(container,
+                      ENGINE_WORDS(engine, "exec", "--interactive", "--user=0", container->id,
+                                   (SUPERVISOR_PATH), "--guest"),
+                      place, err);
+}
+
+static int stop(struct place *place, struct error *err) {
+    struct container *container = place->state;
+    conduit_close(&place->conduit);
+    payload_close(&container->payload);
+    if (janitor_finish(&container->janitor, err) < 0)
+        return error_wrap(err, "remove container %s", place->name);
+    return 0;
+}
+
+static int start(const char *client, const struct place_request *request, struct place *place,
+                 struct error *err) {
+    struct container *container = place->state = arena_alloc(&place->arena, 1, sizeof *container);
+    client = string_map_get(&request->options, "client") ?: client;
+    container->engine = (struct engine){ client, request, &place->arena };
+    container->is_new = !request->attach;
+    int result = request->attach ? attach(container, place, err) : start_new(container, place, err);
+    container->engine.request = NULL;
+    struct error second;
+    if (result < 0)
+        stop(place, &second);
+    return result;
+}
+
+static int start_docker(const struct place_request *request, struct place *place,
+                        struct error *err) {
+    return start("docker", request, place, err);
+}
+
+static int start_podman(const struct place_request *request, struct place *place,
+                        struct error *err) {
+    return start("podman", request, place, err);
+}
+
+static const char *change_to(const char *instruction, const struct json *list, const char *fallback,
+                             struct arena *arena) {
+    AUTO_BUFFER struct buffer text = { 0 };
+    if (list && list->type == JSON_ARRAY && list->size > 0) {
+        struct json_writer writer = json_writer_open(&text, JSON_COMPACT);
+        json_put_tree(&writer, NULL, list);
+        json_writer_close(&writer);
+    }
+    return arena_format(arena, "--change=%s %s", instruction,
+                        text.size ? buffer_text(&text) : fallback);
+}
+
+/* The image gets back what the supervisor had replaced. */
+static int snapshot(struct place *place, const char *image, struct error *err) {
+    const struct container *container = place->state;
+    const struct engine_config *config = &container->config;
+    struct arena *arena = &place->arena;
+    if (container->has_workspace_in_memory)
+        return refuse_snapshot(err);
+    struct strings words = { 0 };
+    words_add(&words, arena, container->engine.client, "commit", "--pause=true", NULL);
+    if (container->is_new)
+        words_add(
+            &words, arena, change_to("ENTRYPOINT", config->entrypoint, "[]", arena),
+            change_to("CMD", config->command, config->entrypoint ? "[]" : "[\"/bin/sh\"]", arena),
+            arena_format(arena, "--change=USER %s", config->user ?: "0"),
+            "--change=LABEL " ENGINE_LABEL "=", NULL);
+    words_add(&words, arena, "--", container->id, image, NULL);
+    return engine_run(&container->engine, words.items, NULL, NULL, err);
+}
+
+static const char *const flags[] = {
+    "name",  "pull",       "rm",      "env",      "env-file",  "user",     "workdir",
+    "with",  "volume",     "tmpfs",   "memory",   "read-only", "cpus",     "network",
+    "label", "pids-limit", "cap-add", "cap-drop", "init",      "hostname", NULL,
+};
+static const char *const options[] = { "client", "prefix", "runtime", NULL };
+
+#define ENGINE_BACKEND(name, start)                                                                \
+    { name, check, start, snapshot, stop, .flags = flags, .options = options }
+const struct backend docker_backend = ENGINE_BACKEND("docker", start_docker);
+const struct backend exec_backend = ENGINE_BACKEND("exec", start_docker);
+const struct backend podman_backend = ENGINE_BACKEND("podman", start_podman);

@@ -1,0 +1,71 @@
+#include "backend/supplies.h"
+
+#include "base/fd.h"
+#include "base/scope.h"
+#include "client/copy.h"
+#include "client/files.h"
+#include "linux/accounts.h"
+#include "plugin/user.h"
+#include "protocol/prefix.h"
+#include "snapshot/pax.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+static void supply_link(struct files *files, const char *folder, const char *name,
+                        const char *target, struct arena *arena) {
+    struct error ignored;
+    struct file_entry found;
+    const char *path = arena_format(arena, "%s/%s", folder, name);
+    if (files_stat(files, path, false, arena, &found, &ignored) >= 0 ||
+        files->remote_errno != ENOENT || files_mkdir(files, folder, &ignored) < 0)
+        return;
+    AUTO_BUFFER struct buffer bytes = { 0 };
+    pax_append_header(
+        &bytes, &(struct pax_member){ SYMTYPE, name, target, .status.st_mode = S_IFLNK | 0777 });
+    pax_append_zeros(&bytes, 2UL * PAX_BLOCK);
+    AUTO_FD int archive = memfd_create("link", MFD_CLOEXEC);
+    struct copy copy = { .client = files->client, .path = folder, .user = files->scope.user };
+    if (archive >= 0 && fd_write_all(archive, bytes.data, bytes.size) >= 0 &&
+        lseek(archive, 0, SEEK_SET) == 0)
+        copy_archive_to_sandbox(&copy, archive, &ignored);
+}
+
+/* NULL if it must be left alone. */
+static const char *read_database(struct files *files, const char *path, struct arena *arena) {
+    AUTO_BUFFER struct buffer text = { 0 };
+    struct read_summary summary;
+    struct error ignored;
+    if (files_read(files, path, ALL_LINES, PLUGIN_DATABASE_MAX, &text, &summary, &ignored) < 0)
+        return files->remote_errno == ENOENT ? "" : NULL;
+    if (summary.truncated || strlen(buffer_text(&text)) != text.size)
+        return NULL;
+    bool is_open = text.size > 0 && text.data[text.size - 1] != '\n';
+    return arena_format(arena, "%s%s", buffer_text(&text), is_open ? "\n" : "");
+}
+
+static void write_database(struct files *files, const char *path, const char *text) {
+    struct error ignored;
+    if (text)
+        files_write(files, path, ALL_LINES, text, strlen(text), &ignored);
+}
+
+static void supply_account(struct files *files, const char *user, struct arena *arena) {
+    const struct account_texts texts = { read_database(files, "/etc/passwd", arena),
+                                         read_database(files, "/etc/group", arena) };
+    struct account account;
+    struct error ignored;
+    if (!texts.passwd || !texts.group ||
+        account_resolve_in(texts, user, arena, &account, &ignored) < 0)
+        return;
+    write_database(files, "/etc/passwd", plugin_complete_passwd(texts.passwd, &account, arena));
+    write_database(files, "/etc/group", plugin_complete_group(texts.group, account.gid, arena));
+}
+
+void supplies_deliver(struct client *client, const char *user) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct files files = { .client = client, .scope = { .directory = "/", .user = "0" } };
+    supply_link(&files, "/bin", "sh", SANDBAR_PREFIX_BIN "/bash", &arena);
+    supply_link(&files, "/usr/bin", "env", ENV_PATH, &arena);
+    supply_account(&files, user ?: "0", &arena);
+}

@@ -1,0 +1,50 @@
+import os
+import shlex
+import shutil
+
+from backends.providers import Provider
+from engines import drivers
+
+
+class Engine(Provider):
+    """The user's client is a script on PATH that adds the private engine's flags."""
+
+    kept = drivers.KEPT
+    client = "start --attach"
+
+    def __init__(self, folder, images):
+        super().__init__(folder, images)
+        self.engine = self.driver(folder, images)
+        self.engine.run_flags = ()
+        runc = shutil.which("runc", path=os.environ["PATH"] + ":/usr/sbin")
+        words = [runc if word == drivers.RUNTIME else str(word) for word in self.engine.command]
+        words[0] = shutil.which(words[0])
+        self.engine.command = words
+        (folder / "bin").mkdir()
+        script = folder / "bin" / self.backend
+        script.write_text(f'#!/bin/sh\ncd {folder}\nexec {shlex.join(words)} "$@"\n')
+        script.chmod(0o755)
+        self.env = {**(self.engine.env or {}), "PATH": f"{folder}/bin:{os.environ['PATH']}"}
+
+    def stop(self):
+        self.engine.remove_all()
+        self.engine.stop()
+
+    def image(self):
+        return self.engine.image("busybox")
+
+    def leftovers(self):
+        return self.engine("ps", "-a", "-q").lines + self.engine("volume", "ls", "-q").lines
+
+
+class Docker(Engine):
+    name = backend = "docker"
+    driver = drivers.Docker
+
+
+class Podman(Engine):
+    name = backend = "podman"
+    driver = drivers.Podman
+
+
+PROVIDERS = [Docker, Podman]

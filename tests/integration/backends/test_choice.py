@@ -1,0 +1,54 @@
+"""Choosing a backend, and what only `local` does."""
+
+import shutil
+
+import pytest
+from session.runner_helpers import session
+from support import is_alive, spawn
+
+
+@pytest.mark.parametrize("flags, words", [
+    (["--backend", "nope"], ["nope", "native", "docker"]),
+    (["--backend-option", "k=v"], ["native", "'k'"]),
+    (["--backend", "exec", "--backend-option", "k"], ["KEY=VALUE"]),
+    (["--backend", "podman", "--backend-option", "k=v"], ["'k'", "client"]),
+    (["--backend", "docker", "--hardened"], ["docker", "--hardened"]),
+    (["--backend", "docker", "--read-only", "--snapshot-on-stop"], ["workspace"]),
+    (["--backend", "docker", "--attach", "c", "--cap-add", "KILL"], ["--cap-add"]),
+    (["--backend", "local", "-m", "1g"], ["local", "--memory"]),
+    (["--backend", "local", "--net", "none"], ["local", "--network"]),
+])
+def test_what_cannot_be_honoured_is_refused(sandbar, flags, words):
+    session(sandbar, *flags).assert_failed("validation", "invalid_spec", *words)
+
+
+def test_the_spec_has_options(sandbar):
+    spec = {"backend": "docker", "backend_options": {"client": "no-such-client"}}
+    session(sandbar, spec=spec).assert_failed("start", "start_failed", "no-such-client")
+
+
+def test_an_unreachable_daemon_is_named(sandbar, scratch):
+    env = {"DOCKER_HOST": f"unix://{scratch}/absent", "DOCKER_CONFIG": scratch}
+    session(sandbar, "--backend", "docker", env=env).assert_failed(
+        "start", "start_failed", "cannot reach", f"{scratch}/absent")
+
+
+def test_local_warns_and_spares_the_hosts_processes(user, scratch):
+    bystander = spawn(shutil.which("sleep"), "1000")
+    outcome = session(user.sandbar, "--backend", "local", commands=["pwd; echo $UID"], cwd=scratch)
+    assert "no isolation" in outcome.events[0]["content"]
+    folder, uid = outcome.assert_ok().contents[0].split()
+    assert (folder, uid != "0") == (str(scratch), True)
+    assert is_alive(bystander.pid)
+
+
+def test_local_restores_only_to_an_empty_folder(sandbar, scratch):
+    folder = scratch / "work"
+    folder.mkdir()
+    snapshot = session(sandbar, "--backend", "local", "--snapshot-on-stop", cwd=folder,
+                       commands=["echo kept >file"]).assert_ok().result["snapshot_id"]
+    assert sandbar.run("cat", "/workspace/file", image=snapshot).stdout == "kept\n"
+    session(sandbar, "--backend", "local", snapshot, cwd=folder).assert_failed(
+        "start", "start_failed", "empty folder")
+    session(sandbar, "--backend", "local", "debian", cwd=folder).assert_failed(
+        "start", "start_failed", "runs no image")

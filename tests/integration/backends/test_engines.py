@@ -1,0 +1,65 @@
+"""What only the docker and podman backends do."""
+
+import pytest
+from backends.provider_engines import PROVIDERS
+from plugins.script_plugins import READY, write_plugin
+from session.runner_helpers import session
+from support import wait_until
+
+pytestmark = pytest.mark.parametrize("provider", PROVIDERS, indirect=True, scope="module",
+                                     ids=[kind.name for kind in PROVIDERS])
+
+
+def run(place, *flags, commands=()):
+    return session(place.sandbar, "--backend", place.provider.backend, *flags, commands=commands)
+
+
+def test_options_are_passed_on(place, scratch):
+    volume = scratch / 'a, "b" $(c)'
+    volume.mkdir()
+    (volume / "file").write_text("shared\n")
+    s = place.stream("-v", f"{volume}:/in, side:ro", "--user", "1234", "--memory", "64m", "--cpus",
+                     "0.5", "--pids-limit", "50", "--hostname", "box", "--label", "k=a b",
+                     "--read-only", "--tmpfs", "/t:size=1m", image="base")
+    assert s.sh("cat '/in, side/file'; id -u; hostname; ls /sys/class/net; touch here") == \
+        "shared\n1234\nbox\nlo\n"
+    found = place.provider.engine.inspect(s.ready["extras"]["sandbox"])
+    limits = [found["HostConfig"][key] for key in ("Memory", "NanoCpus", "PidsLimit")]
+    assert limits == [64 << 20, 500_000_000, 50] and found["HostConfig"]["ReadonlyRootfs"]
+    assert found["Config"]["Labels"]["k"] == "a b"
+    assert found["Config"]["Labels"]["org.sandbar.session"]
+    s.process.finish().assert_ok()
+
+
+def test_an_empty_image_with_the_prefix_copied_in(place, scratch):
+    plugin = write_plugin(scratch, "idler", start=READY)
+    script = "/usr/bin/env /bin/sh -c 'echo works'; read line </etc/passwd; echo ${line%%:*}"
+    outcome = run(place, "--backend-option", "prefix=copy", "--with", plugin,
+                  place.provider.engine.image("empty"), commands=[script])
+    assert outcome.assert_ok().contents == ["works\nroot\n"]
+    assert not place.provider.leftovers() and not list(place.sandbar.home.glob(".prefix-*"))
+
+
+def test_attaching_leaves_the_container_as_it_ran(place, scratch):
+    engine = place.provider.engine
+    engine.launch(flags=("--name", "mine", "-e", "OWN=1", "--user", "77"))
+    plugin = write_plugin(scratch, "idler", start=READY)
+    outcome = run(place, "--attach", "mine", "--with", plugin,
+                  commands=["echo $OWN; id -u; (setsid sleep 777 >/dev/null 2>&1 &)"])
+    assert outcome.assert_ok().contents == ["1\n77\n"]
+    run(place, "--name", "mine", place.provider.image()).assert_failed("start", "start_failed", "mine")
+    wait_until(lambda: len(engine("exec", "mine", "ps").lines) == 3, "only its own to be left")
+    engine.remove_all()
+
+
+def test_faults_are_named(place):
+    def fails(*flags, words):
+        run(place, *flags).assert_failed("start", "start_failed", *words)
+    fails("--backend-option", "client=no-such-client", words=["no-such-client", "not found"])
+    fails("127.0.0.1:1/absent", words=["127.0.0.1:1/absent", "could not be pulled"])
+    fails("--attach", "absent", words=["no container absent"])
+    engine = place.provider.engine
+    platform = ["--platform=linux/s390x"] if engine.name == "docker" else ["--arch=s390x"]
+    engine("import", *platform, engine.images["empty"].tarball, "localhost/foreign:1")
+    fails("localhost/foreign:1", words=["architecture s390x"])
+    assert not place.provider.leftovers()
