@@ -170,7 +170,8 @@ def test_attached_sessions_have_shells_that_end_with_them(sandbar):
     first.write(line("run", command='echo "$PWD[$K]"'))
     assert json.loads(first.read_line())["content"] == "/tmp[7]\n"
     end(first, signal.SIGTERM)
-    wait_until(lambda: sandbar("exec", name, "test", "-d", f"/proc/{shell}", check=False).returncode)
+    probe = ("exec", name, "test", "-d", f"/proc/{shell}")
+    wait_until(lambda: sandbar(*probe, check=False).returncode == 1)
 
 
 def test_prune_removes_the_logs_of_ended_sessions(sandbar):
