@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 import backend_cases
+import api_cases
 import image_cases
 import session_cases
 import nat_cases
@@ -171,6 +172,8 @@ CASES = [
     Case("connection-shell", "exec_run", over_a_connection({"type": "shell", "script": "true"}),
          rounds=200, target=1 / 100),
     Case("docker-backend-run", "docker exec", backend_cases.docker_run, rounds=100, target=0.1),
+    Case("api-lifecycle", "dockerd", api_cases.lifecycle, rounds=30, target=1 / 8),
+    Case("api-exec", "dockerd", api_cases.exec_run, rounds=100, target=1 / 5),
     Case("session-run", "exec_run", session_run, rounds=200, target=1 / 50),
     Case("output", "docker exec", output_against_docker, rounds=6, target=0.4),
     Case("output-pipe", "a bare pipe", output_against_pipe, rounds=10, target=1.3),

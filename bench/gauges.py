@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable
 
+import api_cases
 from stage import IMAGE, Stage
 from timing import time_once
 
@@ -69,4 +70,10 @@ def crowd(stage: Stage) -> list[Reading]:
             Reading("`ps` with all alive, ms", listing, 100)]
 
 
-GAUGES: dict[str, Callable[[Stage], list[Reading]]] = {"idle": idle, "crowd": crowd}
+def api_memory(stage: Stage) -> list[Reading]:
+    ours, theirs = (total([pid], "smaps_rollup", "Rss") for pid in api_cases.pids(stage))
+    return [Reading("Idle `sandbar serve`: resident memory over dockerd's", ours / theirs, 0.1)]
+
+
+GAUGES: dict[str, Callable[[Stage], list[Reading]]] = {
+    "api-memory": api_memory, "idle": idle, "crowd": crowd}

@@ -1,9 +1,7 @@
 #include "dockerapi/target.h"
 
-#include <errno.h>
+#include "dockerapi/container.h"
 
 int api_open_target(struct api_call *call, struct sandbox *sandbox, struct error *err) {
-    int result = sandbox_open(call->home, call->target, sandbox, err);
-    return result == -ENOENT ? error_set(err, ENOENT, "No such container: %s", call->target)
-                             : result;
+    return api_open_container(call, call->target, sandbox, err);
 }

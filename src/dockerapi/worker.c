@@ -49,7 +49,9 @@ static bool serve_request(struct api_call *call) {
     call->closing = !http_should_keep_alive(&call->http->parser);
     api_handler *handle = pass_empty_body(call, &err) < 0 ? NULL : api_route(call, &err);
     api_call_end(call, handle ? handle(call, &err) : -err.code, &err);
-    if (!call->http->body_done || call->phase == API_HIJACKED)
+    if (call->phase == API_HIJACKED) /* docker-py leaves closing to its garbage collector */
+        discard_rest(call->socket, clock_now_ms() + LINGER_MS);
+    else if (!call->http->body_done)
         discard_rest(call->socket, clock_now_ms() + call->options->timeout_ms);
     while (waitpid(-1, NULL, WNOHANG) > 0) /* monitors that have ended */
         continue;

@@ -9,6 +9,8 @@
 #include "dockerapi/server.h"
 #include "image/activity.h"
 
+#include <signal.h>
+
 #define GROUP_FILE "/etc/group"
 enum { GROUP_FILE_MAX = 16 << 20, TIMEOUT_MS_DEFAULT = 30 * 1000, TIMEOUT_MS_MOST = 3600 * 1000 };
 
@@ -100,6 +102,11 @@ int cmd_serve(int argc, char **argv, struct error *err) {
     mode_t mode = group_name ? 0660 : 0600;
     uint32_t group = UINT32_MAX;
     struct listener listener;
+    sigset_t ending; /* held for server_run(), so that no socket is left behind */
+    sigemptyset(&ending);
+    sigaddset(&ending, SIGINT);
+    sigaddset(&ending, SIGTERM);
+    sigprocmask(SIG_BLOCK, &ending, NULL);
     if (parse_mode(mode_text, &mode, err) < 0 || find_group(group_name, &group, err) < 0 ||
         parse_timeout(timeout, &api.timeout_ms, err) < 0 ||
         resolve_folders(api.bind_folders, &arena, err) < 0 ||
