@@ -1,5 +1,10 @@
 """What only the docker and podman backends do."""
 
+import hashlib
+import io
+import json
+import tarfile
+
 import pytest
 from backends.provider_engines import PROVIDERS
 from plugins.script_plugins import READY, write_plugin
@@ -33,10 +38,10 @@ def test_options_are_passed_on(place, scratch):
 
 def test_an_empty_image_with_the_prefix_copied_in(place, scratch):
     plugin = write_plugin(scratch, "idler", start=READY)
-    script = "/usr/bin/env /bin/sh -c 'echo works'; read line </etc/passwd; echo ${line%%:*}"
+    script = "/usr/bin/env /bin/sh -c 'echo works'; IFS=: read _ _ id _ </etc/passwd; echo $id"
     outcome = run(place, "--backend-option", "prefix=copy", "--with", plugin,
                   place.provider.engine.image("empty"), commands=[script])
-    assert outcome.assert_ok().contents == ["works\nroot\n"]
+    assert outcome.assert_ok().contents == ["works\n0\n"]
     assert not place.provider.leftovers() and not list(place.sandbar.home.glob(".prefix-*"))
 
 
@@ -52,14 +57,27 @@ def test_attaching_leaves_the_container_as_it_ran(place, scratch):
     engine.remove_all()
 
 
+def foreign_image(name):
+    layer = bytes(1024)
+    config = json.dumps({"architecture": "s390x", "os": "linux", "config": {}, "rootfs": {
+        "type": "layers", "diff_ids": ["sha256:" + hashlib.sha256(layer).hexdigest()]}}).encode()
+    manifest = [{"Config": "config.json", "RepoTags": [name], "Layers": ["layer.tar"]}]
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w") as tar:
+        for path, data in (("layer.tar", layer), ("config.json", config),
+                           ("manifest.json", json.dumps(manifest).encode())):
+            member = tarfile.TarInfo(path)
+            member.size = len(data)
+            tar.addfile(member, io.BytesIO(data))
+    return archive.getvalue()
+
+
 def test_faults_are_named(place):
     def fails(*flags, words):
         run(place, *flags).assert_failed("start", "start_failed", *words)
     fails("--backend-option", "client=no-such-client", words=["no-such-client", "not found"])
     fails("127.0.0.1:1/absent", words=["127.0.0.1:1/absent", "could not be pulled"])
     fails("--attach", "absent", words=["no container absent"])
-    engine = place.provider.engine
-    platform = ["--platform=linux/s390x"] if engine.name == "docker" else ["--arch=s390x"]
-    engine("import", *platform, engine.images["empty"].tarball, "localhost/foreign:1")
+    place.provider.engine("load", input=foreign_image("localhost/foreign:1"))
     fails("localhost/foreign:1", words=["architecture s390x"])
     assert not place.provider.leftovers()
