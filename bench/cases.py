@@ -22,6 +22,7 @@ from port_cases import published_port
 from postgres_cases import first_query
 from floor_cases import against_the_floor, create_start_delete
 from session_start import first_answer
+from ssh_cases import ssh_run
 from stage import IMAGE, Config, Stage
 from timing import Command, Failure, Work
 
@@ -175,6 +176,8 @@ CASES = [
     Case("api-lifecycle", "dockerd", api_cases.lifecycle, rounds=30, target=1 / 8),
     Case("api-exec", "dockerd", api_cases.exec_run, rounds=100, target=1 / 5),
     Case("session-run", "exec_run", session_run, rounds=200, target=1 / 50),
+    Case("ssh-sandbox", "ssh, shared", partial(ssh_run, "sandbox"), rounds=100, target=1 / 3),
+    Case("ssh-machine", "ssh, shared", partial(ssh_run, "machine"), rounds=100, target=1 / 3),
     Case("output", "docker exec", output_against_docker, rounds=6, target=0.4),
     Case("output-pipe", "a bare pipe", output_against_pipe, rounds=10, target=1.3),
     Case("published-port", "docker-proxy", published_port, rounds=6, target=1),

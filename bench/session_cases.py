@@ -8,8 +8,8 @@ from stage import IMAGE, Stage
 from timing import Failure
 
 
-def run_action(stage: Stage, *flags: str) -> Callable[[], None]:
-    process = subprocess.Popen([*stage.sandbar, "session", *flags, IMAGE], stdin=subprocess.PIPE,
+def run_action(stage: Stage, *flags: str, image: str = IMAGE) -> Callable[[], None]:
+    process = subprocess.Popen([*stage.sandbar, "session", *flags, image], stdin=subprocess.PIPE,
                                stdout=subprocess.PIPE)
     stage.cleanup.callback(process.communicate)
     assert process.stdin and process.stdout

@@ -3,12 +3,13 @@
 #include "backend/docker.h"
 #include "backend/local.h"
 #include "backend/native.h"
+#include "backend/ssh.h"
 #include "base/text.h"
 
 #include <errno.h>
 
 static const struct backend *const backends[] = {
-    &native_backend, &local_backend, &docker_backend, &exec_backend, &podman_backend,
+    &native_backend, &local_backend, &docker_backend, &exec_backend, &podman_backend, &ssh_backend,
 };
 
 const struct backend *backend_find(const char *name, struct error *err) {

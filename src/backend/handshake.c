@@ -29,6 +29,10 @@ static int attend(void *context, const struct pollfd fds[WATCHER_POLL_COUNT], st
     return 0;
 }
 
+struct client_watcher handshake_watcher(const struct place_request *request) {
+    return (struct client_watcher){ (void *)request, take_nothing, prepare, attend };
+}
+
 static int configure(struct client *client, const struct job_settings *defaults,
                      struct error *err) {
     struct flow flow;
@@ -42,7 +46,7 @@ static int configure(struct client *client, const struct job_settings *defaults,
 
 int handshake(const struct place_request *request, const struct job_settings *defaults,
               const struct payload *payload, struct place *place, struct error *err) {
-    const struct client_watcher watcher = { (void *)request, take_nothing, prepare, attend };
+    const struct client_watcher watcher = handshake_watcher(request);
     AUTO_CLIENT struct client client;
     place->output = place->input;
     if (client_open(&client, place->input, place->input, err) < 0)

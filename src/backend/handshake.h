@@ -4,7 +4,11 @@
 
 #include "backend/backend.h"
 #include "backend/payload.h"
+#include "client/client.h"
 #include "protocol/job.h"
+
+/* Ends a client's waits at the request's stop or deadline. */
+struct client_watcher handshake_watcher(const struct place_request *request);
 
 /* Opens the place's conduit, sets the jobs' defaults, and starts the payload's plugins. The place
  * then has its stream. After a failure the conduit is closed, and `err` has the program's last

@@ -60,6 +60,7 @@ static const struct verb {
     { "plugin", "install, list and remove plugins", cmd_plugin },
     { "register", "add sandbar-runtime to Docker, Podman or containerd", cmd_register },
     { "mcp", "serve a sandbox's tools to an MCP client", cmd_mcp },
+    { "bridge", "hold a sandbox for a session that comes through ssh", cmd_bridge },
     { "serve", "serve Docker's API on a Unix socket", cmd_serve },
     { "doctor", "say what this host lacks, and how to fix it", cmd_doctor },
 };

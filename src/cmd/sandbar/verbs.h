@@ -20,6 +20,7 @@ int cmd_mkdir(int argc, char **argv, struct error *err);
 int cmd_patch(int argc, char **argv, struct error *err);
 int cmd_sh(int argc, char **argv, struct error *err);
 int cmd_session(int argc, char **argv, struct error *err);
+int cmd_bridge(int argc, char **argv, struct error *err);
 int cmd_ps(int argc, char **argv, struct error *err);
 int cmd_inspect(int argc, char **argv, struct error *err);
 int cmd_stop(int argc, char **argv, struct error *err);

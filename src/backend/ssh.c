@@ -1,0 +1,104 @@
+#include "backend/ssh.h"
+
+#include "backend/ssh_machine.h"
+#include "backend/ssh_sandbox.h"
+#include "backend/workspace_image.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/text.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { REMOVAL_TIMEOUT_MS = 70 * 1000 };
+
+struct ssh {
+    const struct home *home;
+    struct ssh_options options;
+};
+
+#define MACHINE_FLAGS "env", "env-file", "workdir", "with", "rm"
+
+static bool suits_machine(const char *flag) {
+    static const char *const flags[] = { MACHINE_FLAGS };
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        if (text_equal(flags[i], flag))
+            return true;
+    return false;
+}
+
+static int check(const struct place_request *request, struct error *err) {
+    struct ssh_options options;
+    if (ssh_options_read(request->options, &options, err) < 0)
+        return error_wrap(err, "--backend-option");
+    if (options.machine && request->attach)
+        return error_set(err, EINVAL, "mode=machine has nothing to --attach to");
+    FOR_EACH(flag, request->config->given_flags)
+        if (options.machine && !suits_machine(*flag))
+            return error_set(err, EINVAL, "mode=machine cannot honour --%s", *flag);
+    struct sandbox_config portable = *request->config;
+    portable.mounts.count = 0; /* their sources are the other host's to judge */
+    return request->attach ? 0 : sandbox_config_check(&portable, err);
+}
+
+static int start(const struct place_request *request, struct place *place, struct error *err) {
+    struct ssh_login login = { .request = request, .place = place };
+    if (ssh_options_read(request->options, &login.options, err) < 0)
+        return -err->code;
+    struct ssh *ssh = place->state = arena_alloc(&place->arena, 1, sizeof *ssh);
+    *ssh = (struct ssh){ request->home, login.options };
+    if ((ssh->options.machine ? ssh_machine_start : ssh_sandbox_start)(&login, err) >= 0)
+        return 0;
+    conduit_explain(&place->conduit, err);
+    conduit_abort(&place->conduit);
+    return error_wrap(err, "host %s", ssh->options.host);
+}
+
+static int snapshot(struct place *place, const char *image, struct error *err) {
+    const struct ssh *ssh = place->state;
+    return ssh->options.machine ? workspace_image_take(ssh->home, place, NULL, image, err)
+                                : ssh_sandbox_snapshot(place, image, err);
+}
+
+static int rollback(struct place *place, const char *image, bool *replaced, struct error *err) {
+    const struct ssh *ssh = place->state;
+    if (ssh->options.machine)
+        return error_set(err, ENOTSUP,
+                         "mode=machine cannot roll back; start a new session from the snapshot");
+    return ssh_sandbox_rollback(place, image, replaced, err);
+}
+
+/* The other end cleans up at the end of its input, and ssh ends after it. */
+static int stop(struct place *place, struct error *err) {
+    const struct ssh *ssh = place->state;
+    int stream = place->conduit.stream;
+    bool was_lost = poll(&(struct pollfd){ .fd = stream }, 1, 0) > 0;
+    int64_t deadline = clock_now_ms() + REMOVAL_TIMEOUT_MS;
+    shutdown(stream, SHUT_WR);
+    for (char chunk[16384]; clock_now_ms() < deadline;)
+        if (fd_wait(stream, POLLIN, deadline) <= 0 || read(stream, chunk, sizeof chunk) <= 0)
+            break;
+    error_set(err, ECONNRESET, "the connection was closed");
+    conduit_explain(&place->conduit, err);
+    if (conduit_close(&place->conduit) == 0 || was_lost)
+        return 0;
+    return error_wrap(err, "host %s did not confirm the cleanup", ssh->options.host);
+}
+
+const struct backend ssh_backend = {
+    .name = "ssh",
+    .check = check,
+    .start = start,
+    .snapshot = snapshot,
+    .stop = stop,
+    .rollback = rollback,
+    .flags =
+        (const char *const[]){ MACHINE_FLAGS, "name",     "pull",         "ttl",        "user",
+                               "volume",      "publish",  "allow",        "tmpfs",      "read-only",
+                               "memory",      "cpus",     "pids-limit",   "disk-limit", "hardened",
+                               "cap-add",     "cap-drop", "security-opt", "network",    "nat-allow",
+                               "nat-subnet",  "init",     "net",          "hostname",   "label",
+                               NULL },
+    .options = (const char *const[]){ "host", "config", "mode", "program", "timeout", NULL },
+};

@@ -1,0 +1,7 @@
+/* ssh_machine.h: the supervisor on the other machine itself, from a prefix that is cached there. */
+#pragma once
+
+#include "backend/ssh_login.h"
+
+/* Logs in, and leaves the place greeted. The caller closes the conduit whatever happens. */
+int ssh_machine_start(struct ssh_login *login, struct error *err);
