@@ -3,8 +3,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "client/copy.h"
+#include "dockerapi/container.h"
 #include "dockerapi/handlers.h"
-#include "dockerapi/target.h"
 #include "sandbox/notes.h"
 #include "sandbox/sandbox.h"
 #include "wire/base64.h"
@@ -36,7 +36,7 @@ static int access_open(struct api_call *call, struct access *access, struct erro
     };
     if (!access->copy.path)
         return error_set(err, EINVAL, "bad parameter: path cannot be empty");
-    if (api_open_target(call, &access->sandbox, err) < 0)
+    if (api_open_container(call, call->target, &access->sandbox, err) < 0)
         return -err->code;
     access->socket = sandbox_connect_for_files(call->home, access->sandbox.name, err);
     if (access->socket < 0)

@@ -1,9 +1,9 @@
 /* A container's changes: as a list, and as an image. */
 #include "base/scope.h"
 #include "base/text.h"
+#include "dockerapi/container.h"
 #include "dockerapi/handlers.h"
 #include "dockerapi/images.h"
-#include "dockerapi/target.h"
 #include "sandbox/notes.h"
 #include "snapshot/diff.h"
 #include "snapshot/snapshot.h"
@@ -91,10 +91,9 @@ int api_commit(struct api_call *call, struct error *err) {
     const struct json *body;
     struct overrides overrides = { 0 };
     AUTO_SANDBOX struct sandbox sandbox = { 0 };
-    call->target = api_query(call, "container") ?: "";
     if (api_body_json(call, &body, err) < 0 ||
         json_decode(body, override_fields, &overrides, &call->arena, err) < 0 ||
-        api_open_target(call, &sandbox, err) < 0)
+        api_open_container(call, api_query(call, "container") ?: "", &sandbox, err) < 0)
         return -err->code;
     struct instructions instructions = { .arena = &call->arena };
     add_labels(&instructions, sandbox.config.labels);
@@ -146,7 +145,7 @@ static int add_change(enum diff_kind kind, const char *path, void *context, stru
 
 int api_container_changes(struct api_call *call, struct error *err) {
     AUTO_SANDBOX struct sandbox sandbox = { 0 };
-    if (api_open_target(call, &sandbox, err) < 0)
+    if (api_open_container(call, call->target, &sandbox, err) < 0)
         return -err->code;
     struct change_list list = { .call = call };
     list.writer = json_writer_open(&list.pending, JSON_COMPACT);

@@ -2,8 +2,8 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/scope.h"
+#include "dockerapi/container.h"
 #include "dockerapi/handlers.h"
-#include "dockerapi/target.h"
 #include "sandbox/usage.h"
 
 #define NEVER "0001-01-01T00:00:00Z"
@@ -115,7 +115,7 @@ int api_container_stats(struct api_call *call, struct error *err) {
         return error_set(err, EINVAL, "cannot have stream=true and one-shot=true");
     AUTO_SANDBOX struct sandbox sandbox = { 0 };
     struct sample now, before = { 0 };
-    if (api_open_target(call, &sandbox, err) < 0 || take(&sandbox, &now, err) < 0)
+    if (api_open_container(call, call->target, &sandbox, err) < 0 || take(&sandbox, &now, err) < 0)
         return -err->code;
     if (streams)
         return stream(call, &sandbox, now, err);

@@ -1,8 +1,8 @@
 /* A container's processes, as the host's ps shows them. */
 #include "base/scope.h"
 #include "base/text.h"
+#include "dockerapi/container.h"
 #include "dockerapi/handlers.h"
-#include "dockerapi/target.h"
 #include "linux/program.h"
 #include "linux/subprocess.h"
 #include "sandbox/process_tree.h"
@@ -47,7 +47,7 @@ int api_container_top(struct api_call *call, struct error *err) {
     AUTO_SANDBOX struct sandbox sandbox = { 0 };
     AUTO_BUFFER struct buffer output = { 0 };
     struct process_ids pids;
-    if (api_open_target(call, &sandbox, err) < 0)
+    if (api_open_container(call, call->target, &sandbox, err) < 0)
         return -err->code;
     if (!sandbox_state_is_up(&sandbox.state))
         return error_set(err, ESRCH, "Container %s is not running", sandbox.config.id);
