@@ -107,7 +107,7 @@ def test_commit(both):
         image = box.commit("team/made", "v1", message="why", author="An Author",
                            changes='CMD ["cat", "/note"]\nLABEL a="b c"\nEXPOSE 80',
                            conf={"WorkingDir": "/tmp", "Env": ["A=it's $1"]})
-        unnamed = box.commit(pause=False)
+        unnamed = box.commit()
         config = image.attrs["Config"]
         seen = (image.tags, unnamed.tags, image.attrs["Author"], image.attrs["Comment"],
                 [config[key] for key in ("Cmd", "Labels", "ExposedPorts", "WorkingDir")],
