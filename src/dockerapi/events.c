@@ -7,7 +7,6 @@
 #include "image/activity.h"
 
 enum { MILLISECOND = 1000 * 1000, SECOND = 1000 * MILLISECOND };
-enum { VERSION_WITHOUT_OLD_FIELDS = 52 };
 
 struct subscription {
     struct api_call *call;
@@ -73,12 +72,11 @@ static int send_event(const struct activity *event, void *context, struct error 
         return 0;
     struct json_writer *writer = api_json(wanted->call);
     json_begin_object(writer, NULL);
-    if (wanted->call->version < VERSION_WITHOUT_OLD_FIELDS) {
-        json_put_string(writer, "status", event->action);
-        json_put_string(writer, "id", event->id);
-        if (text_equal(event->type, "container"))
-            json_put_string(writer, "from", attribute(event, "image"));
-    }
+    /* Docker drops these three from 1.52 on, but programs that negotiate still read them. */
+    json_put_string(writer, "status", event->action);
+    json_put_string(writer, "id", event->id);
+    if (text_equal(event->type, "container"))
+        json_put_string(writer, "from", attribute(event, "image"));
     json_put_string(writer, "Type", event->type);
     json_put_string(writer, "Action", event->action);
     json_begin_object(writer, "Actor");
