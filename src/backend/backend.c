@@ -1,6 +1,7 @@
 #include "backend/backend.h"
 
 #include "backend/docker.h"
+#include "backend/e2b.h"
 #include "backend/local.h"
 #include "backend/native.h"
 #include "backend/ssh.h"
@@ -9,7 +10,8 @@
 #include <errno.h>
 
 static const struct backend *const backends[] = {
-    &native_backend, &local_backend, &docker_backend, &exec_backend, &podman_backend, &ssh_backend,
+    &native_backend, &local_backend, &docker_backend, &exec_backend,
+    &podman_backend, &ssh_backend,   &e2b_backend,
 };
 
 const struct backend *backend_find(const char *name, struct error *err) {

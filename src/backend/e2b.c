@@ -1,0 +1,146 @@
+#include "backend/e2b.h"
+
+#include "backend/command.h"
+#include "backend/e2b_bridge.h"
+#include "backend/handshake.h"
+#include "backend/workspace_image.h"
+#include "base/fd.h"
+#include "base/install.h"
+#include "base/number.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "image/image.h"
+#include "policy/policy.h"
+
+enum { KILL_TIMEOUT_MS = 30 * 1000 };
+
+struct e2b {
+    const struct home *home;
+    const char *program, *template;
+    uint64_t lease_s;
+    struct e2b_report report;
+};
+
+static int read_lease(const struct place_request *request, uint64_t *seconds, struct error *err) {
+    const char *text = string_map_get(&request->options, "lease");
+    *seconds = E2B_LEASE_DEFAULT_S;
+    if (text &&
+        (number_parse_u64(text, E2B_LEASE_MAX_S, seconds, err) < 0 || *seconds < E2B_LEASE_MIN_S))
+        return error_set(err, EINVAL, "lease '%s': expected seconds, from %d to %d", text,
+                         E2B_LEASE_MIN_S, E2B_LEASE_MAX_S);
+    return 0;
+}
+
+static int check(const struct place_request *request, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct policy policy;
+    uint64_t lease_s;
+    if (request->attach)
+        return error_set(err, EINVAL, "the backend e2b cannot honour --attach");
+    if (request->config->network == SANDBOX_NETWORK_HOST)
+        return error_set(err, EINVAL,
+                         "the backend e2b cannot honour --network host; nat gives the internet");
+    if (read_lease(request, &lease_s, err) < 0 || policy_load(&arena, &policy, err) < 0)
+        return -err->code;
+    FOR_EACH(floor, policy.floors)
+        return error_set(err, EPERM, "the backend e2b cannot keep the floor that %s sets",
+                         floor->file);
+    return sandbox_config_check(request->config, err);
+}
+
+/* A helper that failed, or was killed, may have left the sandbox. */
+static int stop(struct place *place, struct error *err) {
+    const struct e2b *e2b = place->state;
+    if (conduit_close(&place->conduit) == 0 || !*e2b->report.id)
+        return 0;
+    const char *argv[] = { e2b->program, "kill", e2b->report.id, NULL };
+    if (command_run(&(struct command){ argv, .timeout_ms = KILL_TIMEOUT_MS }, NULL, err) < 0)
+        return error_wrap(err, "E2B sandbox %s is left to end by itself within %d s",
+                          e2b->report.id, (int)e2b->lease_s);
+    return 0;
+}
+
+static int open_bridge(const struct place_request *request, struct place *place,
+                       struct error *err) {
+    const struct e2b *e2b = place->state;
+    const struct sandbox_config *config = request->config;
+    struct arena *arena = &place->arena;
+    struct strings argv = { 0 };
+    words_add(&argv, arena, e2b->program, "serve", e2b->template,
+              arena_format(arena, "%d", (int)e2b->lease_s),
+              config->network == SANDBOX_NETWORK_NAT ? "nat" : "none", config->user ?: "0",
+              place->workspace, config->directory, NULL);
+    FOR_EACH(label, config->labels)
+        words_add(&argv, arena, arena_format(arena, "%s=%s", label->key, label->value), NULL);
+    if (conduit_open(&(struct conduit_program){ .argv = argv.items }, &place->conduit, err) < 0)
+        return -err->code;
+    place->input = place->conduit.stream;
+    return 0;
+}
+
+static int await_report(const struct place_request *request, struct place *place,
+                        struct error *err) {
+    struct e2b *e2b = place->state;
+    struct pollfd fds[] = { { place->input, POLLIN, 0 }, { request->stop_fd, POLLIN, 0 } };
+    int ready = fd_poll(fds, COUNT_OF(fds), request->deadline);
+    if (ready <= 0 || fds[1].revents)
+        return error_set(err, ready == 0 ? ETIME : EINTR, "the sandbox was still starting");
+    struct e2b_report report;
+    if (fd_read_full(place->input, &report, sizeof report) != sizeof report)
+        return error_set(err, ECONNRESET, E2B_PROGRAM " ended");
+    e2b->report = report;
+    place->name = e2b->report.id;
+    *err = report.failure;
+    return -err->code;
+}
+
+static int launch(const struct place_request *request, struct place *place, struct error *err) {
+    struct e2b *e2b = place->state;
+    const struct sandbox_config *config = request->config;
+    const char *origin;
+    int resumes = workspace_image_find(request->home, config->image, &place->arena, &origin, err);
+    AUTO_PAYLOAD struct payload payload = { 0 };
+    if (resumes < 0 || payload_open(request, &payload, place, err) < 0)
+        return -err->code;
+    e2b->template = resumes ? origin ?: IMAGE_BASE : config->image;
+    AUTO_FD int archive = payload_archive(&payload, request->home, err);
+    if (archive < 0 || open_bridge(request, place, err) < 0)
+        return -err->code;
+    fd_send(place->input, "", 1, archive); /* a helper that has ended says why below */
+    const struct job_settings defaults = { config->environment, config->user, config->directory };
+    if (await_report(request, place, err) < 0 ||
+        handshake(request, &defaults, &payload, place, err) < 0)
+        return conduit_explain(&place->conduit, err);
+    return resumes ? workspace_image_restore(request->home, config->image, place, err) : 0;
+}
+
+static int start(const struct place_request *request, struct place *place, struct error *err) {
+    struct e2b *e2b = place->state = arena_alloc(&place->arena, 1, sizeof *e2b);
+    AUTO_FREE char *program = install_find_libexec(E2B_PROGRAM, err);
+    if (!program || read_lease(request, &e2b->lease_s, err) < 0)
+        return -err->code;
+    e2b->program = arena_strdup(&place->arena, program);
+    e2b->home = request->home;
+    place->owns_workspace = true;
+    if (launch(request, place, err) == 0)
+        return 0;
+    struct error second;
+    stop(place, &second);
+    return -err->code;
+}
+
+static int snapshot(struct place *place, const char *image, struct error *err) {
+    const struct e2b *e2b = place->state;
+    return workspace_image_take(e2b->home, place, e2b->template, image, err);
+}
+
+const struct backend e2b_backend = {
+    .name = "e2b",
+    .check = check,
+    .start = start,
+    .snapshot = snapshot,
+    .stop = stop,
+    .flags = (const char *const[]){ "env", "env-file", "workdir", "user", "with", "rm", "init",
+                                    "network", "net", "label", NULL },
+    .options = (const char *const[]){ "lease", NULL },
+};

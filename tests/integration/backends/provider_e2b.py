@@ -1,0 +1,27 @@
+from backends.e2b_standin import StandIn
+from backends.providers import Provider
+
+
+class E2B(Provider):
+    name = backend = "e2b"
+
+    def __init__(self, folder, images):
+        super().__init__(folder, images)
+        self.service = StandIn(folder, {"small": images.busybox.folder})
+        self.env = self.service.env
+
+    def stop(self):
+        self.service.stop()
+
+    def image(self):
+        return "small"
+
+    def leftovers(self):
+        return list(self.service.boxes)
+
+    def drop(self, session):
+        for box in list(self.service.boxes.values()):
+            self.service.cut(box)
+
+
+PROVIDERS = [E2B]
