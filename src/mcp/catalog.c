@@ -8,7 +8,7 @@
 
 static void introduce(const struct session_spec *spec, const char *workspace, struct buffer *out) {
     buffer_format(out,
-                  "These tools work in one Linux sandbox, which keeps its files and processes from "
+                  "These tools work in one Linux system, which keeps its files and processes from "
                   "call to call. Relative paths start at %s. Calls run one at a time, in order.\n",
                   workspace);
     if (spec->capabilities & CAPABILITY_SHELL)
@@ -23,6 +23,10 @@ static void add_guarantee(const char *plugin, const char *guarantee, struct buff
 
 void mcp_instructions_foresee(const struct session_spec *spec, struct buffer *out) {
     introduce(spec, spec->workspace, out);
+    /* Only a place that has started can say whether it isolates. */
+    if (spec->backend_name && !text_equal(spec->backend_name, "native"))
+        buffer_format(out, "The backend is %s: do not assume that it is isolated from its host.\n",
+                      spec->backend_name);
     /* The worker meets the same failures, and reports them. */
     struct error ignored;
     AUTO_FREE char *home = home_choose_path(&ignored);

@@ -57,6 +57,7 @@ class Configured:
         cpus: float | None = None, pids_limit: int | None = None, read_only: bool = False,
         network: str | None = None, manifest: Iterable[Mapping[str, str]] | None = None,
         session_timeout: float | None = None, command_timeout: float | None = None,
+        backend_options: Mapping[str, object] | None = None,
         flags: Iterable[str] = (), program: Path | None = None,
     ) -> None:
         if isinstance(volumes, Mapping):
@@ -73,6 +74,7 @@ class Configured:
             *(f"--with={plugin}" for plugin in _each(plugins)),
             *(f"--env={key}={value}" for key, value in (env or {}).items()),
             *(f"--volume={volume}" for volume in _each(volumes)),
+            *(f"--backend-option={key}={value}" for key, value in (backend_options or {}).items()),
             *_each(flags),
         ]
         self._adopt(Plan(

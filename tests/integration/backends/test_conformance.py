@@ -100,7 +100,9 @@ def test_the_sdk(place, monkeypatch):
     for name, value in place.sandbar.env.items():
         monkeypatch.delenv(name, False) if value is None else monkeypatch.setenv(name, str(value))
     flags = [str(word) for word in place.arguments()[2:]]
-    with Sandbox(backend=place.provider.backend, flags=flags,
+    options = dict(flag.split("=", 2)[1:] for flag in flags if flag.startswith("--backend-option="))
+    flags = [flag for flag in flags if not flag.startswith("--backend-option=")]
+    with Sandbox(backend=place.provider.backend, backend_options=options, flags=flags,
                  program=PREFIX / "bin/sandbar") as box:
         assert box.run("echo $((6 * 7))").output == "42\n"
     assert_all_gone(place)
