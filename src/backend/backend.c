@@ -2,6 +2,7 @@
 
 #include "backend/docker.h"
 #include "backend/e2b.h"
+#include "backend/kubernetes.h"
 #include "backend/local.h"
 #include "backend/native.h"
 #include "backend/ssh.h"
@@ -10,8 +11,8 @@
 #include <errno.h>
 
 static const struct backend *const backends[] = {
-    &native_backend, &local_backend, &docker_backend, &exec_backend,
-    &podman_backend, &ssh_backend,   &e2b_backend,
+    &native_backend, &local_backend,      &docker_backend, &exec_backend,
+    &podman_backend, &kubernetes_backend, &ssh_backend,    &e2b_backend,
 };
 
 const struct backend *backend_find(const char *name, struct error *err) {

@@ -16,7 +16,7 @@ static int make_and_send(const char *prefix, const struct plugin_set *set, int c
                          struct error *err) {
     if (unshare(CLONE_NEWNS) < 0 || mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL) < 0)
         return error_errno(err, "plugins need root, or a rootless engine: make a mount namespace");
-    if (plugin_prefix_mount(prefix, set, prefix, err) < 0)
+    if (set->count > 0 && plugin_prefix_mount(prefix, set, prefix, err) < 0)
         return -err->code;
     AUTO_FD int tree = sys_clone_tree(AT_FDCWD, prefix, 0);
     if (tree < 0)

@@ -98,11 +98,30 @@ static void add_mounts(struct launch *launch) {
         mount_of("bind", SANDBAR_PREFIX, "bind,nosuid,nodev,ro", arena);
 }
 
+/* A pod's annotations reach all its containers, the one that only holds its namespaces too. The
+ * first key of each pair is containerd's, and the second CRI-O's. */
+static bool is_pause(const struct string_map *annotations) {
+    return text_equal(string_map_get(annotations, "io.kubernetes.cri.container-type")
+                          ?: string_map_get(annotations, "io.kubernetes.cri-o.ContainerType"),
+                      "sandbox");
+}
+
+static const char *annotated_plugins(const struct string_map *annotations) {
+    const char *name = string_map_get(annotations, "io.kubernetes.cri.container-name")
+                           ?: string_map_get(annotations, "io.kubernetes.container.name");
+    AUTO_FREE char *key = name ? xformat(PLUGINS_ANNOTATION ".%s", name) : NULL;
+    const char *own = key ? string_map_get(annotations, key) : NULL;
+    return own ?: string_map_get(annotations, PLUGINS_ANNOTATION);
+}
+
 int container_plugins_prepare(struct launch *launch, struct error *err) {
     struct container *container = launch->container;
-    const char *annotation = string_map_get(&container->spec->annotations, PLUGINS_ANNOTATION);
+    const struct string_map *annotations = &container->spec->annotations;
+    const char *annotation = annotated_plugins(annotations);
+    bool wants_prefix = text_equal(string_map_get(annotations, PREFIX_ANNOTATION), "true");
     const char *variable = environment_get(launch->process->env, PLUGINS_VARIABLE);
-    if (launch->create->embedding || (text_is_empty(annotation) && text_is_empty(variable)))
+    if (launch->create->embedding || is_pause(annotations) ||
+        (!wants_prefix && text_is_empty(annotation) && text_is_empty(variable)))
         return 0;
     const char *requests[] = { annotation ?: "", variable ?: "", NULL };
     AUTO_PLUGIN_SET struct plugin_set set = { 0 };
@@ -111,7 +130,7 @@ int container_plugins_prepare(struct launch *launch, struct error *err) {
                           text_is_empty(variable)     ? PLUGINS_ANNOTATION
                           : text_is_empty(annotation) ? PLUGINS_VARIABLE
                                                       : PLUGINS_ANNOTATION ", " PLUGINS_VARIABLE);
-    if (set.count == 0)
+    if (set.count == 0 && !wants_prefix)
         return 0;
     if (record(container, &set, err) < 0 ||
         (launch->prefix.tree = plugin_prefix_open(&set, err)) < 0)

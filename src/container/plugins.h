@@ -5,6 +5,7 @@
 #include "container/launch.h"
 
 #define PLUGINS_ANNOTATION "org.sandbar.plugins"
+#define PREFIX_ANNOTATION "org.sandbar.prefix" /* "true": the prefix, even with no plugin */
 #define PLUGINS_VARIABLE "SANDBAR_PLUGINS"
 
 /* In a create, before the record is written: finds and holds the builds, and adds their mounts and

@@ -38,6 +38,8 @@ def pytest_configure(config):
 
 def belongs_here(item, is_first_case):
     marked = item.get_closest_marker
+    if marked("cluster"):
+        return "SANDBAR_TEST_CLUSTER" in os.environ
     if marked("cgroup_v1"):
         return not host.EMULATED
     if marked("emulated"):

@@ -1,0 +1,203 @@
+#include "backend/kubernetes.h"
+
+#include "backend/command.h"
+#include "backend/handshake.h"
+#include "backend/janitor.h"
+#include "backend/kubernetes_watch.h"
+#include "backend/workspace_image.h"
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/scope.h"
+#include "base/text.h"
+#include "client/plugins.h"
+#include "image/image.h"
+#include "policy/policy.h"
+#include "sandbox/name.h"
+
+#include <sys/mman.h>
+
+struct kubernetes {
+    const struct home *home;
+    struct pod pod;
+    struct payload payload; /* zeroed unless it is uploaded */
+    struct janitor janitor;
+};
+
+static int check(const struct place_request *request, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct policy policy;
+    struct pod pod;
+    if (request->attach)
+        return error_set(err, EINVAL, "the backend kubernetes cannot --attach; it makes a pod");
+    if (pod_configure(request, &pod, err) < 0 || policy_load(&arena, &policy, err) < 0)
+        return -err->code;
+    FOR_EACH(floor, policy.floors)
+        return error_set(err, EPERM, "the backend kubernetes cannot hold a pod to the floor in %s",
+                         floor->file);
+    FOR_EACH(plugin, request->config->plugins.requests)
+        if (pod.source == PREFIX_FROM_RUNTIME && strchr(*plugin, '/'))
+            return error_set(
+                err, EINVAL,
+                "--with %s: a RuntimeClass has only the plugins on its nodes; with the "
+                "option prefix-image, this host's are uploaded",
+                *plugin);
+    return sandbox_config_check(request->config, err);
+}
+
+/* Returns 1 if the request's image is a snapshot to restore. */
+static int choose_image(const struct place_request *request, struct place *place, struct pod *pod,
+                        struct error *err) {
+    const char *image = request->config->image, *origin;
+    int resumes = workspace_image_find(request->home, image, &place->arena, &origin, err);
+    if (resumes < 0)
+        return resumes;
+    pod->image = resumes ? origin : image;
+    if (!pod->image || text_equal(pod->image, IMAGE_BASE))
+        pod->image = pod->prefix_image;
+    if (!pod->image)
+        return error_set(err, EINVAL,
+                         "the image %s is only on this host; name one that the cluster can pull, "
+                         "or give the option prefix-image",
+                         image);
+    return resumes;
+}
+
+/* The janitor comes first: the server may make the pod although kubectl fails. */
+static int create(const struct place_request *request, struct place *place, struct error *err) {
+    struct kubernetes *self = place->state;
+    struct pod *pod = &self->pod;
+    struct arena *arena = &place->arena;
+    const char *id = sandbox_new_id(arena, err);
+    if (!id)
+        return -err->code;
+    place->name = pod->name = arena_format(arena, "sandbar-%.20s", id);
+    if (janitor_start(pod_kubectl(pod, arena, "delete", "pod", pod->name, "--ignore-not-found",
+                                  "--wait=false", NULL),
+                      NULL, &self->janitor, err) < 0)
+        return -err->code;
+
+    AUTO_BUFFER struct buffer manifest = { 0 }, output = { 0 };
+    pod_write_manifest(pod, request, &manifest);
+    AUTO_FD int input = memfd_create("pod", MFD_CLOEXEC);
+    if (input < 0 || fd_write_all(input, manifest.data, manifest.size) < 0 ||
+        lseek(input, 0, SEEK_SET) < 0)
+        return error_errno(err, "write the pod's manifest");
+    /* The server validates it anyway, and kubectl would first fetch the whole schema. */
+    const struct command command = { pod_kubectl(pod, arena, "create", "--validate=false",
+                                                 "--filename=-", NULL),
+                                     &input, &output, (int64_t)pod->start_timeout_ms };
+    if (command_run(&command, request, err) < 0)
+        return error_wrap(err, "create the pod");
+    janitor_settle(&self->janitor);
+    return 0;
+}
+
+static int upload(struct pod_watch *watch, struct place *place, struct error *err) {
+    const struct kubernetes *self = place->state;
+    AUTO_BUFFER struct buffer output = { 0 };
+    AUTO_FD int archive = payload_archive(&self->payload, self->home, err);
+    if (archive < 0 || pod_watch_await(watch, POD_INIT, err) < 0)
+        return -err->code;
+    const struct command command = { pod_kubectl(&self->pod, &place->arena, "attach", "--stdin",
+                                                 "--quiet", "--container=" POD_INIT, self->pod.name,
+                                                 NULL),
+                                     &archive, &output, MAX(watch->deadline - clock_now_ms(), 1) };
+    if (command_run(&command, watch->request, err) < 0)
+        return error_wrap(err, "upload the prefix");
+    return 0;
+}
+
+static int await_running(const struct place_request *request, struct place *place,
+                         struct error *err) {
+    const struct kubernetes *self = place->state;
+    AUTO_POD_WATCH struct pod_watch watch = { 0 };
+    if (pod_watch_open(&self->pod, request, &watch, err) < 0 ||
+        (self->pod.source == PREFIX_UPLOADED && upload(&watch, place, err) < 0))
+        return -err->code;
+    return pod_watch_await(&watch, POD_MAIN, err);
+}
+
+/* Those that came with the node or the prefix image, which the handshake does not know of. */
+static int take_plugins(const struct place_request *request, struct place *place,
+                        struct error *err) {
+    const struct kubernetes *self = place->state;
+    int64_t deadline = clock_now_ms() + (int64_t)self->pod.start_timeout_ms;
+    if (request->deadline != NO_DEADLINE)
+        deadline = MIN(deadline, request->deadline);
+    AUTO_CLIENT struct client client;
+    if (client_reopen(&client, place->input, err) < 0)
+        return -err->code;
+    return self->pod.source == PREFIX_FROM_RUNTIME
+               ? client_adopt_plugins(&client, deadline, err)
+               : client_start_plugins(&client, -1, deadline, err);
+}
+
+static int connect_to_pod(const struct place_request *request, struct place *place,
+                          struct error *err) {
+    const struct kubernetes *self = place->state;
+    const struct conduit_program program = { .argv =
+                                                 pod_connect_command(&self->pod, &place->arena) };
+    /* The variables travel in the stream, so the cluster stores none of them. */
+    const struct job_settings defaults = { .environment = request->config->environment,
+                                           .directory = request->config->directory };
+    if (handshake_through(&program, request, &defaults, &self->payload, place, err) < 0)
+        return pod_explain_architecture(err);
+    return self->pod.source == PREFIX_UPLOADED ? 0 : take_plugins(request, place, err);
+}
+
+static int launch(const struct place_request *request, struct place *place, struct error *err) {
+    struct kubernetes *self = place->state;
+    char kubectl[PATH_MAX];
+    if (command_find("kubectl", kubectl, err) < 0 || pod_configure(request, &self->pod, err) < 0)
+        return -err->code;
+    int resumes = choose_image(request, place, &self->pod, err);
+    if (resumes < 0 ||
+        (self->pod.source == PREFIX_UPLOADED &&
+         payload_open(request, &self->payload, place, err) < 0) ||
+        create(request, place, err) < 0)
+        return -err->code;
+    if (await_running(request, place, err) < 0) {
+        place->lacks_plugin = strstr(err->text, "org.sandbar.plugins: ") != NULL;
+        return -err->code;
+    }
+    if (connect_to_pod(request, place, err) < 0)
+        return -err->code;
+    return resumes ? workspace_image_restore(request->home, request->config->image, place, err) : 0;
+}
+
+static int stop(struct place *place, struct error *err) {
+    struct kubernetes *self = place->state;
+    conduit_close(&place->conduit);
+    payload_close(&self->payload);
+    if (janitor_finish(&self->janitor, err) < 0)
+        return error_wrap(err, "delete the pod %s", self->pod.name);
+    return 0;
+}
+
+static int start(const struct place_request *request, struct place *place, struct error *err) {
+    struct kubernetes *self = place->state = arena_alloc(&place->arena, 1, sizeof *self);
+    self->home = request->home;
+    if (launch(request, place, err) >= 0)
+        return 0;
+    struct error second;
+    stop(place, &second);
+    return -err->code;
+}
+
+static int snapshot(struct place *place, const char *image, struct error *err) {
+    const struct kubernetes *self = place->state;
+    return workspace_image_take(self->home, place, self->pod.image, image, err);
+}
+
+const struct backend kubernetes_backend = {
+    .name = "kubernetes",
+    .check = check,
+    .start = start,
+    .snapshot = snapshot,
+    .stop = stop,
+    .flags = (const char *const[]){ "env", "env-file", "workdir", "with", "rm", "pull", "ttl",
+                                    "memory", "cpus", "disk-limit", "label", "hostname", NULL },
+    .options =
+        (const char *const[]){ "context", "namespace", "runtime-class", "prefix-image",
+                               "pull-secret", "run-as", "start-timeout", "unschedulable", NULL },
+};
