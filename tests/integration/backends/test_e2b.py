@@ -83,11 +83,12 @@ def test_the_official_sdk_agrees_with_the_standin_and_with_our_order(service, sa
     assert service.ended[brief] == "expired"
 
 
-def test_options_bytes_and_the_key(service, sandbar):
+def test_options_bytes_the_key_and_a_users_snapshot(service, sandbar):
     sandbar.env["E2B_API_KEY"] = f"{KEY}\r\n"
     service.faults = {"/v2/sandboxes": [(429, "slow down")], "SendInput": [(429, "slow down")]}
     folder = "/a 'b' $(c)"
-    s = Stream(sandbar, *E2B, "--network", "nat", "-l", "team=a=b", "-u", "1234", "-w", folder)
+    placing = ("-u", "1234", "-w", folder)
+    s = Stream(sandbar, *E2B, "--network", "nat", "-l", "team=a=b", *placing, "--snapshot-on-stop")
     name = s.ready["extras"]["sandbox"]
     order = service.boxes[name].order
     assert order["allow_internet_access"] and order["metadata"] == {"team": "a=b"}
@@ -96,8 +97,10 @@ def test_options_bytes_and_the_key(service, sandbar):
     s.do("write", path="noise", content=text)
     assert s.sh("md5sum <noise")[:32] == hashlib.md5(text.encode()).hexdigest()
     assert KEY not in s.sh("env") + "".join(map(command_line, descendants()))
-    Outcome(s.process.finish()).assert_ok()
+    snapshot = Outcome(s.process.finish()).assert_ok().result["snapshot_id"]
     assert service.ended == {name: "killed"}
+    resumed = session(sandbar, *E2B, *placing, snapshot, commands=["stat -c '%u %s' noise"])
+    assert resumed.assert_ok().contents == [f"1234 {len(text)}\n"]
 
 
 def test_the_lease_is_kept_and_runs_out_when_all_of_sandbar_is_killed(service, sandbar):
