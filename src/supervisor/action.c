@@ -88,10 +88,10 @@ static int connect_service(struct call *call, uint32_t run, struct error *err) {
 static _Noreturn void execute(const struct call *call, int input, int output) {
     const struct action_target *target = call->target;
     struct arena arena = { 0 };
-    struct strings words = { 0 };
-    FOR_EACH(word, target->action->command)
-        *LIST_ADD(&arena, words) = places_translate(*word, &arena);
-    const char *name = places_translate(target->action->command.items[0], &arena);
+    struct strings command = target->action->command, words = { 0 };
+    const char *name = *LIST_ADD(&arena, words) = places_translate(command.items[0], &arena);
+    for (size_t i = 1; i < command.count; i++)
+        *LIST_ADD(&arena, words) = places_translate(command.items[i], &arena);
     AUTO_FREE char *own = xformat("%s/%s/%s", places.prefix, call->plugin, name);
     char path[PATH_MAX];
     struct error err;
