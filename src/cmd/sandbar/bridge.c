@@ -12,7 +12,9 @@ int cmd_bridge(int argc, char **argv, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar bridge",
         .description = "Holds a sandbox for a session on another host, over standard input and\n"
-                       "output. `sandbar session --backend ssh` starts it; people need not.",
+                       "output. `sandbar session --backend ssh` starts it; people need not.\n\n"
+                       "Example:\n"
+                       "  ssh HOST sandbar bridge",
     };
     AUTO_ARENA struct arena arena = { 0 };
     struct strings operands;
