@@ -110,7 +110,7 @@ static const char *hear(const struct ssh_login *login, int64_t timeout_ms, struc
         if (got < 0)
             return NULL;
         total += got;
-        if (line.data[line.size - 1] != '\n')
+        if (buffer_text(&line)[line.size - 1] != '\n')
             continue;
         line.size--;
         const char *answer = text_after(buffer_text(&line), login->mark);
