@@ -1,7 +1,6 @@
 #include "backend/ssh_bridge.h"
 
 #include "backend/native.h"
-#include "backend/ssh_login.h"
 #include "backend/ssh_order.h"
 #include "base/clock.h"
 #include "base/fd.h"
@@ -12,6 +11,8 @@
 #include <unistd.h>
 
 enum { CHUNK = 256 << 10, QUEUE_MAX = 1 << 20, PARTING_MS = 10 * 1000 };
+/* A blank goes to stderr this often: only by sending does sshd find that its peer is gone. */
+enum { NUDGE_MS = 10 * 1000 };
 
 struct bridge {
     int stop_fd;
@@ -145,7 +146,7 @@ static int carry(struct bridge *bridge, struct error *err) {
         if (clock_now_ms() >= nudge) {
             if (nudge)
                 fd_write_all(STDERR_FILENO, " ", 1);
-            nudge = clock_now_ms() + SSH_NUDGE_SECONDS * INT64_C(1000);
+            nudge = clock_now_ms() + NUDGE_MS;
         }
         struct pollfd fds[] = {
             { to_session->size < QUEUE_MAX ? sandbox : -1, POLLIN, 0 },

@@ -5,10 +5,6 @@
 
 #include "backend/backend.h"
 
-/* The other host writes to stderr this often. Only by sending does it find that the peer is gone.
- */
-enum { SSH_NUDGE_SECONDS = 10 };
-
 struct ssh_options {
     const char *host, *config, *program;
     bool machine;

@@ -8,11 +8,12 @@
 #include "image/digest.h"
 #include "image/image.h"
 
-/* Takes $key. $scratch is whatever has to go when the shell ends. */
+/* Takes $key. $scratch and $private are removed when the shell ends. */
 static const char find_script[] =
-    "scratch=\n"
+    "scratch= private=\n"
     "clean() {\n"
     "  [ -z \"$scratch\" ] || { chmod -R u+rwX \"$scratch\"; rm -rf \"$scratch\"; }\n"
+    "  [ -z \"$private\" ] || rm -rf \"$private\"\n"
     "  scratch=\n"
     "}\n"
     "trap clean EXIT; trap 'exit 125' HUP INT TERM PIPE\n"
@@ -43,7 +44,8 @@ static const char upload_script[] =
     "clean\n"
     "say stored";
 
-/* Takes $folder, $resumes and $nudge. The loop ends with the bash that holds its pipe. */
+/* Takes $folder and $resumes. $private will hold sockets, so its path is short. Without
+ * SHLVL, each `bash -c` would take itself for the one that sshd started, and read ~/.bashrc. */
 static const char run_script[] =
     "if [ -z \"$folder\" ]; then\n"
     "  scratch=$(mktemp -d \"${TMPDIR:-/tmp}/sandbar-workspace-XXXXXX\") || exit 125\n"
@@ -52,10 +54,9 @@ static const char run_script[] =
     "  [ $resumes = 0 ] || [ -z \"$(ls -A \"$folder\")\" ] ||\n"
     "    fail \"a snapshot is restored only to an empty folder, not to $folder\"\n"
     "fi\n"
+    "private=$(mktemp -d /tmp/sandbar-XXXXXX) || exit 125\n"
     "say \"$scratch\"\n"
-    "\"$prefix/bin/bash\" --norc -p -c '\n"
-    "  exec 9> >(while read -t \"$1\"; (($? > 128)); do printf \" \"; done >&2)\n"
-    "  \"$0\" --host 9>&-; exit' \"$prefix/sandbar-supervisor\" \"$nudge\"\n"
+    "SHLVL=2 \"$prefix/sandbar-supervisor\" --remote \"${private#/tmp/}/own\"\n"
     "exit";
 
 static int check_system(const char *system, struct error *err) {
@@ -110,9 +111,8 @@ static int run_supervisor(const struct ssh_login *login, int resumes, struct err
     const struct sandbox_config *config = login->request->config;
     struct place *place = login->place;
     const char *folder = backend_has_flag(config, "workdir") ? config->directory : "";
-    AUTO_FREE char *script =
-        xformat("folder=%s resumes=%d nudge=%d\n%s", shell_quote(folder, &place->arena), resumes,
-                SSH_NUDGE_SECONDS, run_script);
+    AUTO_FREE char *script = xformat("folder=%s resumes=%d\n%s", shell_quote(folder, &place->arena),
+                                     resumes, run_script);
     const char *temporary = ssh_login_ask(login, script, err);
     if (!temporary)
         return -err->code;

@@ -1,6 +1,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "protocol/prefix.h"
+#include "supervisor/minder.h"
 #include "supervisor/places.h"
 #include "supervisor/privileges.h"
 #include "supervisor/supervisor.h"
@@ -15,6 +16,7 @@ static const char usage[] =
     "  --stdio        serve one connection on stdin and stdout, not descriptors 3 and 4\n"
     "  --guest        the same; jobs get its environment, and all that they start ends with it\n"
     "  --host [NAME]  as --guest, with its own folder as /opt/sandbar, and /tmp/NAME as scratch\n"
+    "  --remote       as --host, under a parent that cleans up if it is killed\n"
     "  --one-client   exit when the first client has gone\n"
     "  --services     only run the plugins' services; print a line once they are ready\n"
     "  --services-beside  the same, until the process ends whose pidfd is stdin\n"
@@ -58,6 +60,10 @@ int main(int argc, char **argv) {
                ((argc == 2 || argc == 3) && text_equal(argv[1], "--host"))) {
         options = (struct supervisor_options){ STDIN_FILENO, STDOUT_FILENO, -1, .guest = true };
         if (text_equal(argv[1], "--host") && places_move(argv[2], &err) < 0)
+            return fail(&err);
+    } else if (argc == 3 && text_equal(argv[1], "--remote")) {
+        options = (struct supervisor_options){ STDIN_FILENO, STDOUT_FILENO, -1, .guest = true };
+        if (minder_fork(&err) < 0 || places_move(argv[2], &err) < 0)
             return fail(&err);
     } else if (argc == 2 && text_equal(argv[1], "--one-client")) {
         options.one_client = true;

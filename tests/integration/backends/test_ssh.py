@@ -189,6 +189,15 @@ def test_a_silent_network_ends_the_action(far, sandbar):
     wait_until(lambda: not far.leftovers(), "the far end to notice", timeout=30)
 
 
+def test_a_killed_supervisor_leaves_nothing_on_the_machine(through):
+    done = through(mode="machine", commands=[
+        "tr '\\0' '\\n' </proc/$PPID/cmdline | tail -1",
+        "(setsid sleep 1000 &); kill -9 $PPID; sleep 1000"])
+    done.assert_failed("execution", "execution_failed", "status 137")
+    private = Path("/tmp", done.contents[0].strip()).parent
+    assert private.name.startswith("sandbar-") and not private.exists()
+
+
 def test_a_control_master_outlives_the_session(through, far):
     control = ["ssh", "-F", far.config, "shared", "-O"]
     try:
