@@ -122,11 +122,11 @@ static int take_plugins(const struct place_request *request, struct place *place
                         struct error *err) {
     const struct kubernetes *self = place->state;
     int64_t deadline = clock_now_ms() + (int64_t)self->pod.start_timeout_ms;
-    if (request->deadline != NO_DEADLINE)
-        deadline = MIN(deadline, request->deadline);
+    const struct client_watcher watcher = handshake_watcher(request);
     AUTO_CLIENT struct client client;
     if (client_reopen(&client, place->input, err) < 0)
         return -err->code;
+    client.watcher = &watcher;
     return self->pod.source == PREFIX_FROM_RUNTIME
                ? client_adopt_plugins(&client, deadline, err)
                : client_start_plugins(&client, -1, deadline, err);
