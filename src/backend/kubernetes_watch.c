@@ -15,10 +15,12 @@ int pod_watch_open(const struct pod *pod, const struct place_request *request,
     AUTO_ARENA struct arena arena = { 0 };
     *watch = (struct pod_watch){ pod, request,
                                  .deadline = clock_now_ms() + (int64_t)pod->start_timeout_ms };
-    /* A line for each change, which starts with a time once the pod is being deleted. */
+    /* A line for each change, which starts with a time once the pod is being deleted. It is
+     * a list of one: given a name, kubectl drops a change that comes just as its watch begins. */
+    const char *selector = arena_format(&arena, "--field-selector=metadata.name=%s", pod->name);
     const struct conduit_program program = {
         .argv =
-            pod_kubectl(pod, &arena, "get", "pod", pod->name, "--watch",
+            pod_kubectl(pod, &arena, "get", "pods", selector, "--watch",
                         "--output=jsonpath={.metadata.deletionTimestamp}{.status}{\"\\n\"}", NULL)
     };
     return conduit_open(&program, &watch->conduit, err);
