@@ -33,13 +33,14 @@ struct api_call {
     struct string_map query;
 
     int failure_status; /* see api_fail() */
+    bool no_input;      /* the client of a hijacked connection sends nothing */
 
     /* The rest belongs to request.c and response.c. */
     enum api_phase phase;
     bool closing, continued;
     struct buffer headers, json;
     struct json_writer writer;
-    pid_t body_pump, stream_pump;
+    pid_t body_pump;
 };
 
 /* It answers and returns 0, or fails. Before the answer has begun, a failure is sent as Docker's
@@ -96,9 +97,6 @@ int api_stream_begin(struct api_call *call, const char *type, struct error *err)
 int api_stream_write(struct api_call *call, const void *data, size_t size, struct error *err);
 /* The value and a newline. */
 int api_stream_json(struct api_call *call, struct error *err);
-/* Returns a pipe whose contents a child adds to the stream. Close it before returning, and write
- * nothing else meanwhile. */
-int api_stream_pipe(struct api_call *call, struct error *err);
 /* Answers 101, or 200 if no upgrade was asked for, and returns once the client has read that. The
  * socket then carries raw bytes, of which the first may be in `call->http->input`. */
 int api_hijack(struct api_call *call, bool framed, struct error *err);

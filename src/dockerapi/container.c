@@ -7,9 +7,10 @@
 
 #include <sys/mman.h>
 
-enum { HINT_DIGITS = 3, HINT_COUNT = 1 << (4 * HINT_DIGITS) };
+enum { HINT_PLACES = 3, HINT_DIGITS = 3, HINT_COUNT = 1 << (4 * HINT_DIGITS) };
 
-/* Clients use ids, and the store goes by name. A hint may be stale or torn, so it is checked. */
+/* Clients use ids, and the store goes by name. A hint may be stale or torn, so it is checked.
+ * Each is in several places, so that two ids seldom keep displacing each other. */
 static struct hint { char name[SANDBOX_NAME_MAX + 1]; } * hints;
 
 void container_share_hints(void) {
@@ -22,26 +23,32 @@ static bool is_hexadecimal(const char *text) {
     return *text && !text[strspn(text, "0123456789abcdef")];
 }
 
-static struct hint *hint_for(const char *id) {
-    if (!hints || !id || strlen(id) < SANDBOX_ID_SIZE / 2 || !is_hexadecimal(id))
+static struct hint *hint_for(const char *id, size_t place) {
+    if (!hints || !id || strlen(id) < SANDBOX_SHORT_ID_SIZE || !is_hexadecimal(id))
         return NULL;
-    return &hints[strtol((char[]){ id[0], id[1], id[2], 0 }, NULL, 16)];
+    const char *at = id + place * HINT_DIGITS;
+    return &hints[strtol((char[]){ at[0], at[1], at[2], 0 }, NULL, 16)];
 }
 
 void container_note(const struct sandbox *sandbox) {
-    struct hint *hint = hint_for(sandbox->config.id);
-    if (hint)
-        strncpy(hint->name, sandbox->name, SANDBOX_NAME_MAX);
+    for (size_t place = 0; place < HINT_PLACES; place++) {
+        struct hint *hint = hint_for(sandbox->config.id, place);
+        if (hint)
+            strncpy(hint->name, sandbox->name, SANDBOX_NAME_MAX);
+    }
 }
 
 static bool open_by_hint(const struct home *home, const char *id, struct sandbox *sandbox) {
-    const struct hint *shared = hint_for(id);
-    struct hint hint = shared ? *shared : (struct hint){ 0 };
-    struct error stale;
-    if (*hint.name && sandbox_open(home, hint.name, sandbox, &stale) >= 0 &&
-        text_after(sandbox->config.id, id))
-        return true;
-    sandbox_close(sandbox);
+    /* A name goes before a short id. */
+    for (size_t place = 0; place < HINT_PLACES && strlen(id) >= SANDBOX_ID_SIZE / 2; place++) {
+        const struct hint *shared = hint_for(id, place);
+        struct hint hint = shared ? *shared : (struct hint){ 0 };
+        struct error stale;
+        if (*hint.name && sandbox_open(home, hint.name, sandbox, &stale) >= 0 &&
+            text_after(sandbox->config.id, id))
+            return true;
+        sandbox_close(sandbox);
+    }
     return false;
 }
 

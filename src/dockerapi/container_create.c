@@ -22,7 +22,7 @@ struct creation {
     const char *image, *hostname, *user, *directory, *stop_signal;
     struct strings environment, command, entrypoint;
     struct string_map labels;
-    const struct json *host, *exposed, *volumes;
+    const struct json *host, *exposed, *volumes, *networking, *health;
     bool terminal, input, no_network;
     const char *plugins_of_image;
     bool later_flag; /* these are only checked here, and read from the record */
@@ -43,6 +43,8 @@ static const struct json_field fields[] = {
     { "HostConfig", json_any, AT(host) },
     { "ExposedPorts", json_any, AT(exposed) },
     { "Volumes", json_any, AT(volumes) },
+    { "NetworkingConfig", json_any, AT(networking) },
+    { "Healthcheck", json_any, AT(health) },
     { "Tty", json_bool, AT(terminal) },
     { "OpenStdin", json_bool, AT(input) },
     { "NetworkDisabled", json_bool, AT(no_network) },
@@ -68,8 +70,8 @@ static int consult_image(struct api_call *call, struct creation *wanted, struct 
     struct arena *arena = &call->arena;
     AUTO_IMAGE struct image image = { 0 };
     bool names_folder = *wanted->image == '/';
-    int result = *wanted->image == '.' ? error_set(err, ENOENT, "relative")
-                                       : image_resolve(call->home, wanted->image, &image, err);
+    int result =
+        *wanted->image == '.' ? -ENOENT : image_resolve(call->home, wanted->image, &image, err);
     if (result == -ENOENT || (result >= 0 && *image.id == '/' && !names_folder))
         return error_set(err, ENOENT, "No such image: %s", wanted->image);
     if (result < 0)
@@ -148,6 +150,40 @@ static int check_volumes(const struct json *volumes, const struct sandbox_config
     return 0;
 }
 
+/* Naming a network asks for it, even with no settings, and it may be meant to isolate. */
+static int check_networks(const struct json *networking, int network, struct arena *arena,
+                          struct error *err) {
+    static const struct json_field known[] = { { "EndpointsConfig", .decode = json_ignored },
+                                               { 0 } };
+    if (strict_decode(networking, "NetworkingConfig", known, &(int){ 0 }, arena, err) < 0)
+        return -err->code;
+    const struct json *endpoints = json_get(networking, "EndpointsConfig");
+    if (!endpoints || endpoints->type == JSON_NULL)
+        return 0;
+    if (endpoints->type != JSON_OBJECT)
+        return error_set(err, EINVAL, "NetworkingConfig.EndpointsConfig: expected an object");
+    JSON_FOR_EACH(endpoint, endpoints) {
+        const struct name *named = name_find(sandbox_network_names, endpoint->key);
+        if (!text_equal(endpoint->key, "default") && (!named || (int)named->value != network))
+            return error_set(err, ENOTSUP,
+                             "sandbar does not support joining the network '%s'; set NetworkMode "
+                             "to bridge, host or none",
+                             endpoint->key);
+        if (!strict_is_zero(endpoint))
+            return error_set(err, ENOTSUP, "sandbar does not support settings in EndpointsConfig");
+    }
+    return 0;
+}
+
+static int check_health(const struct json *health, struct error *err) {
+    const struct json *test = json_get(health, "Test");
+    const struct json *kind = test && test->type == JSON_ARRAY ? test->first : NULL;
+    if (strict_is_zero(health) ||
+        (kind && kind->type == JSON_STRING && text_equal(kind->text, "NONE")))
+        return 0;
+    return error_set(err, ENOTSUP, "sandbar does not support Config.Healthcheck");
+}
+
 static const char *unless_empty(const char *text, const char *otherwise) {
     return text_is_empty(text) ? otherwise : text;
 }
@@ -175,7 +211,9 @@ static int apply(struct api_call *call, const struct creation *wanted,
         return error_wrap(err, "Config.StopSignal");
     if (apply_labels(wanted->labels, arena, &config->labels, err) < 0 ||
         choose_plugins(call, wanted, &config->plugins, err) < 0 ||
-        host_config_apply(call, wanted->host, wanted->exposed, config, err) < 0)
+        host_config_apply(call, wanted->host, wanted->exposed, config, err) < 0 ||
+        check_networks(wanted->networking, config->network, arena, err) < 0 ||
+        check_health(wanted->health, err) < 0)
         return -err->code;
     if (wanted->no_network)
         config->network = SANDBOX_NETWORK_NONE;

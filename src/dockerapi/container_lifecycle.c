@@ -1,25 +1,55 @@
 /* Starting, stopping, signalling, pausing and removing a container. */
+#include "base/clock.h"
+#include "base/fd.h"
 #include "base/number.h"
+#include "base/scope.h"
 #include "base/text.h"
 #include "dockerapi/container.h"
 #include "dockerapi/handlers.h"
 #include "dockerapi/job_stream.h"
 #include "dockerapi/rendezvous.h"
+#include "dockerapi/strict.h"
 #include "linux/signals.h"
+#include "sandbox/detach.h"
 #include "sandbox/kill.h"
 #include "sandbox/launcher.h"
 #include "sandbox/sandbox.h"
+#include "sandbox/tidings.h"
 
 #include <errno.h>
 #include <signal.h>
+
+enum { KEEP_MS = 3000 };
+
+/* docker-py's foreground run asks for the logs and the status only after the start, by when a quick
+ * container would have removed itself. So it is kept until that wait has come. */
+static int keep_for_wait(const struct sandbox *sandbox, struct error *err) {
+    AUTO_FD int keeping = tidings_keep(sandbox, err);
+    if (keeping < 0)
+        return keeping;
+    pid_t pid = fork();
+    if (pid != 0)
+        return pid < 0 ? error_errno(err, "keep the container") : 0;
+    const int keep[] = { keeping, sandbox->home->fd };
+    if (detach_from_caller("sandbar-keeper", keep, COUNT_OF(keep), err) >= 0)
+        fd_wait(keeping, POLLIN, clock_now_ms() + KEEP_MS);
+    drop_fd(&keeping);
+    struct sandbox own = { 0 }; /* a lock is shared with the parent's descriptor */
+    _exit(sandbox_open(sandbox->home, sandbox->name, &own, err) < 0 ||
+          sandbox_refresh(&own, err) < 0);
+}
 
 static int run_command(struct api_call *call, const struct sandbox *sandbox,
                        const struct rendezvous *rendezvous, struct error *err) {
     int run_by_another = rendezvous_cue_all(rendezvous, err);
     if (run_by_another != 0 || sandbox->config.idle)
         return MIN(run_by_another, 0);
-    struct exec_request request =
-        main_request(sandbox, container_load_record(sandbox, &call->arena));
+    const struct json *record = container_load_record(sandbox, &call->arena);
+    const struct json *asked = json_get(record, "request");
+    bool foreground = strict_flag(asked, "AttachStdout") || strict_flag(asked, "AttachStderr");
+    if (sandbox->config.auto_remove && foreground && keep_for_wait(sandbox, err) < 0)
+        return -err->code;
+    struct exec_request request = main_request(sandbox, record);
     request.detach = true;
     AUTO_JOB_STREAM struct job_stream stream = { 0 };
     return job_stream_start(&stream, sandbox, request, err);
@@ -45,19 +75,11 @@ static int boot(struct api_call *call, const struct sandbox *sandbox, struct err
     return error_wrap(err, "unable to start container process");
 }
 
-static int remove_and_tell(struct api_call *call, struct sandbox *sandbox, bool force,
-                           struct error *err) {
-    if (force && sandbox_stop(sandbox, SIGKILL, 0, err) < 0)
-        return -err->code;
-    AUTO_CALLERS struct callers waiting = rendezvous_call_all(sandbox, &call->arena);
-    return sandbox_remove(sandbox, false, err);
-}
-
 static int start(struct api_call *call, struct sandbox *sandbox, struct error *err) {
     int result = boot(call, sandbox, err);
     struct error second;
     if (result < 0 && sandbox->config.auto_remove)
-        remove_and_tell(call, sandbox, false, &second);
+        sandbox_remove(sandbox, false, &second);
     return result;
 }
 
@@ -88,6 +110,7 @@ static int stop(struct api_call *call, struct sandbox *sandbox, bool restarts, s
     int signal = read_signal(call, sandbox_config_stop_signal(&sandbox->config), err);
     if (signal < 0 || api_query_i64(call, "t", INT32_MIN, INT32_MAX, &seconds, err) < 0)
         return -err->code;
+    tidings_let_go(sandbox);
     return (restarts ? sandbox_stop_for_restart : sandbox_stop)(sandbox, signal,
                                                                 MAX(seconds * 1000, -1), err);
 }
@@ -115,6 +138,7 @@ int api_container_kill(struct api_call *call, struct error *err) {
     if (signal < 0 || api_open_container(call, call->target, &sandbox, err) < 0 ||
         sandbox_kill(&sandbox, signal, err) < 0)
         return -err->code;
+    tidings_let_go(&sandbox);
     return api_reply_empty(call, 204, err);
 }
 
@@ -147,7 +171,7 @@ int api_container_remove(struct api_call *call, struct error *err) {
     if (api_query_bool(call, "link", false))
         return error_set(err, ENOTSUP, "sandbar does not support links");
     if (api_open_container(call, call->target, &sandbox, err) < 0 ||
-        remove_and_tell(call, &sandbox, api_query_bool(call, "force", false), err) < 0)
+        sandbox_remove(&sandbox, api_query_bool(call, "force", false), err) < 0)
         return -err->code;
     return api_reply_empty(call, 204, err);
 }

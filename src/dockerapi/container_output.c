@@ -38,8 +38,7 @@ int api_container_logs(struct api_call *call, struct error *err) {
         api_query_time(call, "since", &stream.since, err) < 0 ||
         api_query_time(call, "until", &stream.until, err) < 0 ||
         output_reader_open(&reader, &sandbox, 0, api_query_bool(call, "follow", false), err) < 0 ||
-        (tail >= 0 && log_stream_measure(&sandbox, &lines, &end, err) < 0) ||
-        api_stream_begin(call, api_stream_type(call, stream.framed), err) < 0)
+        (tail >= 0 && log_stream_measure(&sandbox, &lines, &end, err) < 0))
         return -err->code;
     stream.skip = tail >= 0 && lines > (uint64_t)tail ? lines - (uint64_t)tail : 0;
     return log_stream_send(&stream, &reader, err);

@@ -8,6 +8,7 @@
 #include "dockerapi/rendezvous.h"
 #include "linux/unix_socket.h"
 #include "sandbox/control.h"
+#include "sandbox/tidings.h"
 
 #include <sys/socket.h>
 
@@ -59,6 +60,7 @@ static int await_end(struct waiting *waiting, struct error *err) {
     }
     if (message.type == CONTROL_ENDED)
         waiting->last = message.state;
+    tidings_let_go(waiting->sandbox);
     return 0;
 }
 
@@ -99,6 +101,7 @@ int api_container_wait(struct api_call *call, struct error *err) {
     struct waiting waiting = { call, &sandbox, &rendezvous, .monitor = -1 };
     if (api_open_container(call, call->target, &sandbox, err) < 0 || look(&waiting, err) < 0)
         return -err->code;
+    tidings_let_go(&sandbox);
     /* The CLI sends its start only once it has this head. */
     int result = api_stream_begin(call, "application/json", err)
                      ?: await_condition(&waiting, (enum condition)condition->value, err);

@@ -127,6 +127,7 @@ int api_exec_start(struct api_call *call, struct error *err) {
                          sandbox.state.status == SANDBOX_PAUSED ? "paused" : "not running");
     /* The client reads frames or not by what it says here, whatever the exec has. */
     bool framed = !strict_flag(body, "Tty"), detached = strict_flag(body, "Detach");
+    call->no_input = !exec.wants[STREAM_STDIN];
     AUTO_JOB_STREAM struct job_stream stream = { .ends_input = true };
     memcpy(stream.wants, exec.wants, sizeof stream.wants);
     struct error failure;

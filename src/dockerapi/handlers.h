@@ -9,7 +9,7 @@ api_handler api_image_prune, api_image_create, api_image_pull, api_image_load, a
 api_handler api_image_save_many, api_archive_stat, api_archive_get, api_archive_put;
 api_handler api_container_top, api_container_stats, api_container_changes;
 
-api_handler api_ping, api_version;
+api_handler api_ping, api_version, api_network_list, api_network_inspect, api_volume_list;
 api_handler api_container_create, api_container_list, api_container_inspect, api_container_remove;
 api_handler api_container_start, api_container_stop, api_container_restart, api_container_kill;
 api_handler api_container_pause, api_container_unpause, api_container_resize, api_container_wait;

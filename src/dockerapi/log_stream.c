@@ -10,8 +10,19 @@
 /* The second is for a reader that got no inotify descriptor. */
 enum { BATCH_SIZE = 256 << 10, LOOK_AGAIN_MS = 50 };
 
-static int send_batch(struct api_call *call, struct buffer *batch, struct error *err) {
-    int result = 0;
+/* The head lets the client go on to its wait, which may remove the log. */
+static int begin(const struct log_stream *stream, struct error *err) {
+    struct api_call *call = stream->call;
+    if (call->phase != API_UNANSWERED)
+        return 0;
+    return api_stream_begin(call, api_stream_type(call, stream->framed), err);
+}
+
+static int send_batch(const struct log_stream *stream, struct buffer *batch, struct error *err) {
+    struct api_call *call = stream->call;
+    int result = begin(stream, err);
+    if (result < 0)
+        return result;
     if (call->phase == API_STREAMING)
         result = api_stream_write(call, batch->data, batch->size, err);
     else if (fd_write_all(call->socket, batch->data, batch->size) < 0)
@@ -50,7 +61,7 @@ static int take_piece(const struct log_piece *piece, void *context, struct error
         add_line(stream, piece, at, (size_t)(next - at), &batch);
         at = next;
         bool due = batch.size >= BATCH_SIZE || (at == end && batch.size > 0);
-        if (due && send_batch(stream->call, &batch, err) < 0)
+        if (due && send_batch(stream, &batch, err) < 0)
             return -err->code;
     }
     return 0;
@@ -74,7 +85,7 @@ static bool await_more(const struct log_stream *stream, struct output_reader *re
 
 int log_stream_send(struct log_stream *stream, struct output_reader *reader, struct error *err) {
     do {
-        if (output_reader_read(reader, take_piece, stream, err) < 0)
+        if (output_reader_read(reader, take_piece, stream, err) < 0 || begin(stream, err) < 0)
             return -err->code;
     } while (await_more(stream, reader));
     return 0;

@@ -5,7 +5,7 @@
 #include "sandbox/output_reader.h"
 
 struct log_stream {
-    struct api_call *call; /* streaming or hijacked */
+    struct api_call *call; /* hijacked, or else the stream is begun once the log is open */
     bool wants[STREAM_STDERR + 1];
     bool framed, timestamps;
     bool by_line;         /* a frame for each line, which is what docker-py yields */

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "linux/unix_socket.h"
+#include "sandbox/tidings.h"
 
 #include <stdio.h>
 #include <sys/file.h>
@@ -12,14 +13,15 @@
 
 /* The folder's name holds the version of all that is said here. */
 #define FOLDER "api-waiting-1"
-/* The sandbar command starts and removes sandboxes without calling anyone. */
-enum { LOOK_AGAIN_MS = 250, ANSWER_TIMEOUT_MS = 35 * 1000 };
+/* The first counts only while a start is under way, in case it fails without calling. */
+enum { LOOK_AGAIN_MS = 20, ANSWER_TIMEOUT_MS = 35 * 1000 };
 
 void rendezvous_close(struct rendezvous *rendezvous) {
     if (rendezvous->listener >= 0)
         unlinkat(rendezvous->folder, rendezvous->name, 0);
     drop_fd(&rendezvous->listener);
     drop_fd(&rendezvous->starter);
+    drop_fd(&rendezvous->changes);
     if (rendezvous->folder >= 0)
         flock(rendezvous->folder, LOCK_UN); /* closing is not enough after a fork */
     drop_fd(&rendezvous->folder);
@@ -49,6 +51,9 @@ static int listen_unless_up(struct rendezvous *rendezvous, struct sandbox *sandb
     int result = sandbox_settle(sandbox, err);
     if (result < 0 || sandbox->monitored)
         return MIN(result, 0);
+    rendezvous->changes = tidings_watch(sandbox, err);
+    if (rendezvous->changes < 0)
+        return rendezvous->changes;
     snprintf(rendezvous->name, sizeof rendezvous->name, "%c%d", role, getpid());
     unlinkat(rendezvous->folder, rendezvous->name, 0);
     rendezvous->listener =
@@ -70,8 +75,12 @@ int rendezvous_join(struct rendezvous *rendezvous, struct sandbox *sandbox,
 int rendezvous_await(struct rendezvous *rendezvous, const struct api_call *call,
                      struct error *err) {
     for (;;) {
-        struct pollfd fds[] = { { .fd = call->socket }, { rendezvous->listener, POLLIN, 0 } };
-        fd_poll(fds, COUNT_OF(fds), clock_now_ms() + LOOK_AGAIN_MS);
+        struct pollfd fds[] = { { .fd = call->socket },
+                                { rendezvous->listener, POLLIN, 0 },
+                                { .fd = rendezvous->changes } };
+        fd_poll(fds, COUNT_OF(fds),
+                rendezvous->changes < 0 ? clock_now_ms() + LOOK_AGAIN_MS : NO_DEADLINE);
+        drop_fd(&rendezvous->changes);
         if (fds[0].revents)
             return error_set(err, EPIPE, "the client has gone");
         if (fds[1].revents)
@@ -93,7 +102,10 @@ void rendezvous_report(struct rendezvous *rendezvous, const struct error *failur
 
 struct calling {
     struct arena *arena;
-    struct callers others;
+    struct {
+        int *items;
+        size_t count;
+    } others;
     int runner;
 };
 
@@ -121,7 +133,8 @@ int rendezvous_cue_all(const struct rendezvous *rendezvous, struct error *err) {
         fd_send(*socket, &(char){ CUE_PREPARE }, 1, -1);
     FOR_EACH(socket, calling.others)
         fd_wait(*socket, POLLIN, deadline);
-    rendezvous_hang_up(&calling.others);
+    FOR_EACH(socket, calling.others)
+        drop_fd(socket);
     if (runner < 0 || fd_send(runner, &(char){ CUE_RUN }, 1, -1) < 0)
         return 0;
     if (fd_wait(runner, POLLIN, clock_now_ms() + ANSWER_TIMEOUT_MS) <= 0)
@@ -129,18 +142,4 @@ int rendezvous_cue_all(const struct rendezvous *rendezvous, struct error *err) {
     if (read(runner, err, sizeof *err) != sizeof *err)
         return 0;
     return err->code ? -err->code : 1;
-}
-
-struct callers rendezvous_call_all(const struct sandbox *sandbox, struct arena *arena) {
-    struct calling calling = { .arena = arena, .runner = 0 };
-    struct error ignored;
-    AUTO_FD int folder = openat(sandbox->dir, FOLDER, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0)
-        directory_visit(folder, call_one, &calling, &ignored);
-    return calling.others;
-}
-
-void rendezvous_hang_up(struct callers *callers) {
-    FOR_EACH(socket, *callers)
-        drop_fd(socket);
 }

@@ -13,11 +13,11 @@ enum rendezvous_cue {
 };
 
 struct rendezvous {
-    int folder, listener, starter;
+    int folder, listener, starter, changes;
     char name[32];
 };
 #define RENDEZVOUS_NONE                                                                            \
-    { -1, -1, -1, "" }
+    { -1, -1, -1, -1, "" }
 void rendezvous_close(struct rendezvous *rendezvous);
 #define AUTO_RENDEZVOUS __attribute__((cleanup(rendezvous_close)))
 
@@ -35,12 +35,3 @@ int rendezvous_hold(struct rendezvous *rendezvous, const struct sandbox *sandbox
                     struct error *err);
 /* Returns 1 if an attached request has run the command, 0 if there is none, or how that failed. */
 int rendezvous_cue_all(const struct rendezvous *rendezvous, struct error *err);
-
-struct callers {
-    int *items;
-    size_t count;
-};
-/* Connects to all that wait. They look again when these are closed. */
-struct callers rendezvous_call_all(const struct sandbox *sandbox, struct arena *arena);
-void rendezvous_hang_up(struct callers *callers);
-#define AUTO_CALLERS __attribute__((cleanup(rendezvous_hang_up)))

@@ -6,7 +6,6 @@
 #include "base/scope.h"
 #include "dockerapi/call.h"
 
-#include <fcntl.h>
 #include <linux/sockios.h>
 #include <signal.h>
 #include <string.h>
@@ -14,7 +13,7 @@
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 
-enum { PIECE_SIZE = 64 << 10, DRAIN_RECHECK_MS = 2 };
+enum { DRAIN_RECHECK_MS = 2 };
 
 int api_fail(struct api_call *call, int status, struct error *err, const char *format, ...) {
     va_list args;
@@ -141,32 +140,6 @@ int api_stream_json(struct api_call *call, struct error *err) {
     return api_stream_write(call, call->json.data, call->json.size, err);
 }
 
-static int pump_stream(struct api_call *call, int pipe) {
-    char piece[PIECE_SIZE];
-    struct error err;
-    ssize_t size;
-    fd_close_others(3, (int[]){ call->socket, pipe }, 2);
-    while ((size = read(pipe, piece, sizeof piece)) > 0)
-        if (api_stream_write(call, piece, (size_t)size, &err) < 0)
-            return 1;
-    return size < 0;
-}
-
-int api_stream_pipe(struct api_call *call, struct error *err) {
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return error_errno(err, "make a pipe");
-    AUTO_FD int output = ends[0];
-    AUTO_FD int input = ends[1];
-    pid_t pid = fork();
-    if (pid < 0)
-        return error_errno(err, "start the stream");
-    if (pid == 0)
-        _exit(pump_stream(call, output));
-    call->stream_pump = pid;
-    return fd_give(&input);
-}
-
 const char *api_stream_type(const struct api_call *call, bool framed) {
     return framed && call->version >= 42 ? "application/vnd.docker.multiplexed-stream"
                                          : "application/vnd.docker.raw-stream";
@@ -205,14 +178,11 @@ bool api_client_has_gone(const struct api_call *call) {
 }
 
 void api_call_end(struct api_call *call, int outcome, const struct error *failure) {
-    int status = 0;
     if (call->body_pump && kill(call->body_pump, SIGKILL) == 0)
         waitpid(call->body_pump, NULL, 0);
-    if (call->stream_pump)
-        waitpid(call->stream_pump, &status, 0);
     if (outcome < 0 && call->phase == API_UNANSWERED)
         api_reply_failure(call, failure);
-    else if (outcome < 0 || status != 0 ||
+    else if (outcome < 0 ||
              (call->phase == API_STREAMING && fd_write_all(call->socket, "0\r\n\r\n", 5) < 0))
         call->closing = true;
     close_writer(call);

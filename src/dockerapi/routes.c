@@ -51,6 +51,9 @@ static const struct route {
     { HTTP_GET, "/containers/*/top", api_container_top },
     { HTTP_GET, "/containers/*/stats", api_container_stats },
     { HTTP_GET, "/containers/*/changes", api_container_changes },
+    { HTTP_GET, "/networks", api_network_list },
+    { HTTP_GET, "/networks/*", api_network_inspect },
+    { HTTP_GET, "/volumes", api_volume_list },
     { HTTP_GET, "/version", api_version },
 };
 
@@ -78,6 +81,7 @@ static const struct gap {
     { "/containers/*/attach/ws", "attaching over a WebSocket" },
     { "/containers/*/checkpoints", "checkpoints" },
     { "/containers/*/export", "exporting a container; use docker commit and save" },
+    { "/containers/prune", "pruning containers; list those that have exited, and remove them" },
     { "/containers/*/rename", "renaming a container" },
     { "/containers/*/update", "changing a container's limits" },
 };

@@ -11,7 +11,9 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-enum { IDLE_MS = 60 * 60 * 1000, READ_SIZE = 4096 };
+enum { IDLE_MS = 60 * 60 * 1000, READ_SIZE = 4096, SPARES_MAX = 8, SPARE_MS = 200 };
+/* What the descriptor is that a worker sends back. */
+enum { RETURN_CONNECTION = 'c', RETURN_SPARE = 's' };
 enum { POLL_LISTENER, POLL_SIGNALS, POLL_RETURNS, POLL_FIXED };
 
 struct waiting {
@@ -28,6 +30,9 @@ struct server {
     int returns[2]; /* workers send idle connections to the second */
     size_t workers, count;
     struct waiting *waiting;
+    int spares[SPARES_MAX]; /* each takes one connection; closing it ends the worker */
+    size_t spare_count;
+    int64_t spares_until;
 };
 
 static void forget(struct server *server, struct waiting *client) {
@@ -64,14 +69,52 @@ static void admit(struct server *server, int socket, bool idle) {
         (struct waiting){ .socket = socket, .idle = idle, .since = clock_now_ms() };
 }
 
+/* Returns the next connection, or -1. */
+static int stand_by(const struct server *server) {
+    int ends[2], socket = -1;
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return -1;
+    AUTO_FD int ours = ends[0];
+    fd_send(server->returns[1], &(char){ RETURN_SPARE }, 1, ends[1]);
+    close(ends[1]);
+    fd_receive(ours, &(char){ 0 }, 1, &socket);
+    return socket;
+}
+
+static bool pass_to_spare(struct server *server, int socket) {
+    if (server->spare_count == 0)
+        return false;
+    AUTO_FD int spare = server->spares[--server->spare_count];
+    return fd_send(spare, "", 1, socket) >= 0;
+}
+
+static void dismiss_spares(struct server *server) {
+    while (server->spare_count > 0)
+        close(server->spares[--server->spare_count]);
+}
+
+static void admit_spare(struct server *server, int spare) {
+    if (server->spare_count == SPARES_MAX)
+        drop_fd(&spare);
+    if (spare >= 0)
+        server->spares[server->spare_count++] = spare;
+    server->spares_until = clock_now_ms() + SPARE_MS;
+}
+
 static _Noreturn void become_worker(const struct server *server, struct waiting *client) {
     sigset_t blocked;
     sigemptyset(&blocked);
     sigaddset(&blocked, SIGPIPE);
     sigprocmask(SIG_SETMASK, &blocked, NULL);
     fd_close_others(3, (int[]){ client->socket, server->returns[1], server->home->fd }, 3);
-    if (worker_serve(client->socket, &client->http, server->home, server->options))
-        fd_send(server->returns[1], "", 1, client->socket);
+    for (int socket = client->socket; socket >= 0;) {
+        bool idle = worker_serve(socket, &client->http, server->home, server->options);
+        if (idle)
+            fd_send(server->returns[1], &(char){ RETURN_CONNECTION }, 1, socket);
+        close(socket);
+        http_reader_free(&client->http);
+        socket = idle || home_rootless_ids() ? -1 : stand_by(server);
+    }
     _exit(0);
 }
 
@@ -86,6 +129,10 @@ static void hand_over(struct server *server, struct waiting *client) {
 }
 
 static void attend(struct server *server, struct waiting *client) {
+    if (!client->http.begun && pass_to_spare(server, client->socket)) {
+        forget(server, client);
+        return;
+    }
     struct buffer *input = &client->http.input;
     ssize_t size = read(client->socket, buffer_reserve(input, READ_SIZE), READ_SIZE);
     if (size < 0 && errno == EAGAIN)
@@ -120,8 +167,12 @@ static bool take_signal(struct server *server) {
 static void take_connections(struct server *server, const struct pollfd *fds) {
     int socket = -1;
     char byte;
-    if (fds[POLL_RETURNS].revents && fd_receive(server->returns[0], &byte, 1, &socket) > 0)
-        admit(server, socket, true);
+    if (fds[POLL_RETURNS].revents && fd_receive(server->returns[0], &byte, 1, &socket) > 0) {
+        if (byte == RETURN_SPARE)
+            admit_spare(server, socket);
+        else
+            admit(server, socket, true);
+    }
     if (!fds[POLL_LISTENER].revents)
         return;
     socket = accept4(server->listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
@@ -136,12 +187,12 @@ static int serve(struct server *server, struct error *err) {
     fds[POLL_SIGNALS] = (struct pollfd){ server->signals, POLLIN, 0 };
     fds[POLL_RETURNS] = (struct pollfd){ server->returns[0], POLLIN, 0 };
     for (;;) {
-        int64_t wake = INT64_MAX;
+        int64_t wake = server->spare_count ? server->spares_until : INT64_MAX;
         for (size_t i = 0; i < server->count; i++) {
             fds[POLL_FIXED + i] = (struct pollfd){ server->waiting[i].socket, POLLIN, 0 };
             wake = MIN(wake, deadline_of(server, &server->waiting[i]));
         }
-        if (fd_poll(fds, POLL_FIXED + server->count, server->count ? wake : NO_DEADLINE) < 0)
+        if (fd_poll(fds, POLL_FIXED + server->count, wake < INT64_MAX ? wake : NO_DEADLINE) < 0)
             return error_errno(err, "wait for clients");
         if (fds[POLL_SIGNALS].revents && !take_signal(server))
             return 0;
@@ -152,6 +203,8 @@ static int serve(struct server *server, struct error *err) {
             else if (fds[POLL_FIXED + i].revents)
                 attend(server, &server->waiting[i]);
         }
+        if (now >= server->spares_until)
+            dismiss_spares(server);
         take_connections(server, fds);
     }
 }
@@ -176,6 +229,7 @@ int server_run(int listener, const struct home *home, const struct api_options *
     int result = serve(&server, err);
     while (server.count > 0)
         forget(&server, server.waiting);
+    dismiss_spares(&server);
     free(server.waiting);
     close(server.returns[0]);
     close(server.returns[1]);

@@ -50,7 +50,7 @@ static bool serve_request(struct api_call *call) {
     api_handler *handle = pass_empty_body(call, &err) < 0 ? NULL : api_route(call, &err);
     api_call_end(call, handle ? handle(call, &err) : -err.code, &err);
     if (call->phase == API_HIJACKED) /* docker-py leaves closing to its garbage collector */
-        discard_rest(call->socket, clock_now_ms() + LINGER_MS);
+        discard_rest(call->socket, call->no_input ? 0 : clock_now_ms() + LINGER_MS);
     else if (!call->http->body_done)
         discard_rest(call->socket, clock_now_ms() + call->options->timeout_ms);
     while (waitpid(-1, NULL, WNOHANG) > 0) /* monitors that have ended */
@@ -79,7 +79,7 @@ static bool await_head(int socket, struct http_reader *http, int64_t deadline) {
 
 bool worker_serve(int socket, struct http_reader *http, const struct home *home,
                   const struct api_options *options) {
-    do {
+    while (await_head(socket, http, clock_now_ms() + options->timeout_ms)) {
         struct api_call call = { .options = options, .home = home, .socket = socket, .http = http };
         if (!serve_request(&call))
             return false;
@@ -89,6 +89,6 @@ bool worker_serve(int socket, struct http_reader *http, const struct home *home,
             return http->input.size == 0;
         if (http->input.size == 0 && fd_wait(socket, POLLIN, clock_now_ms() + LINGER_MS) == 0)
             return true;
-    } while (await_head(socket, http, clock_now_ms() + options->timeout_ms));
+    }
     return false;
 }

@@ -3,8 +3,8 @@
 
 #include "dockerapi/call.h"
 
-/* Serves the request whose head `http` holds, and those that follow at once. Returns true if the
- * connection is then idle and may be used again. */
+/* Serves the request that `http` holds, or the next one, and those that follow at once. Returns
+ * true if the connection is then idle and may be used again. */
 bool worker_serve(int socket, struct http_reader *http, const struct home *home,
                   const struct api_options *options);
 /* Sends an error without waiting, where there is no request to answer. */

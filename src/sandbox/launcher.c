@@ -14,6 +14,7 @@
 #include "sandbox/plugins.h"
 #include "sandbox/rollback.h"
 #include "sandbox/sandbox.h"
+#include "sandbox/tidings.h"
 
 #include <signal.h>
 #include <sys/socket.h>
@@ -48,7 +49,9 @@ static int fork_monitor(struct launcher *launcher, struct strings layers, struct
     AUTO_FD int state_lock = state_begin(sandbox->dir, err);
     if (state_lock < 0 || (!launcher->resumed && sandbox_save_config(sandbox, err) < 0))
         return -err->code;
-    if (!launcher->resumed)
+    if (launcher->resumed)
+        tidings_tell(sandbox);
+    else
         sandbox_note(sandbox, "create");
 
     int ends[2];

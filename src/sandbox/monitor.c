@@ -12,6 +12,7 @@
 #include "sandbox/overlay.h"
 #include "sandbox/plugins.h"
 #include "sandbox/sandbox.h"
+#include "sandbox/tidings.h"
 
 #include <signal.h>
 #include <sys/signalfd.h>
@@ -169,7 +170,7 @@ static int record_end(const struct monitor *monitor, struct error *err) {
     const struct sandbox *sandbox = monitor->sandbox;
     if (monitor->expired || (monitor->abandoned && !monitor->resumed))
         return sandbox_erase(sandbox, err);
-    if (!sandbox->config.auto_remove)
+    if (!sandbox->config.auto_remove || (!monitor->restarting && tidings_is_kept(sandbox)))
         return state_append(sandbox->dir, &sandbox->state, err);
     if (!monitor->restarting)
         return sandbox_erase(sandbox, err);

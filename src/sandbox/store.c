@@ -13,6 +13,7 @@
 #include "sandbox/plugins.h"
 #include "sandbox/reclaim.h"
 #include "sandbox/switchover.h"
+#include "sandbox/tidings.h"
 
 #include <signal.h>
 #include <sys/file.h>
@@ -182,6 +183,8 @@ int sandbox_erase(const struct sandbox *sandbox, struct error *err) {
         sandbox_note(sandbox, "destroy");
     else if (errno != ENOENT)
         return error_errno(err, "remove sandbox %s", sandbox->name);
+    tidings_tell(sandbox);
+    tidings_let_go(sandbox);
     sandbox_plugins_release(sandbox);
     bool own_image = reclaim_has_own_image(sandbox);
     AUTO_FD int parent = directory_ensure(sandbox->home->fd, HOME_SANDBOXES, HOME_MODE, err);
@@ -205,7 +208,8 @@ static bool is_frozen(const struct sandbox *sandbox) {
 /* Whether it is to be removed, given that it does not run. */
 static bool is_spent(const struct sandbox *sandbox) {
     const struct sandbox_config *config = &sandbox->config;
-    return (config->auto_remove && sandbox->state.status != SANDBOX_CREATED) ||
+    return (config->auto_remove && sandbox->state.status != SANDBOX_CREATED &&
+            !tidings_is_kept(sandbox)) ||
            (config->ttl_ms && clock_wall_ns() >= sandbox_config_expiry(config));
 }
 

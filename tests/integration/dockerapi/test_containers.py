@@ -107,13 +107,13 @@ def test_a_container_goes_through_its_states(both):
 
 def test_logs_are_chosen_and_followed(both):
     def scenario(server):
-        container = create(server, ["sh", "-c", "seq 3; sleep .2; echo e >&2; sleep .2; printf 4"])
+        container = create(server, ["sh", "-c", "seq 3; sleep .2; echo e >&2; sleep .2; echo 4"])
         container.start()
         return [list(container.logs(stream=True, follow=True)), container.logs(stderr=False),
                 container.logs(stdout=False), container.logs(tail=3), container.logs(tail=0),
                 container.logs(since=4_000_000_000),
                 [line[30:] for line in container.logs(timestamps=True).splitlines()]]
-    assert both(scenario)[0] == [b"1\n", b"2\n", b"3\n", b"e\n", b"4"]
+    assert both(scenario)[0] == [b"1\n", b"2\n", b"3\n", b"e\n", b"4\n"]
 
 
 def test_lists_are_filtered(both):

@@ -6,6 +6,7 @@ from itertools import islice
 
 import pytest
 from dockerapi.clients import CLIS, busybox, cli_of
+from support import wait_until
 
 LIFE = ["create", "start", "pause", "unpause", "kill", "die", "stop", "destroy"]
 SCRIPT = "trap 'exit 3' TERM; echo ready; sleep 1000 & wait"
@@ -46,6 +47,7 @@ def test_events_cover_what_the_command_line_starts(serve):
     live.close()
     assert [event["Action"] for event in events] == ["create", "start", "die", "destroy"]
     assert events[2]["Actor"]["Attributes"]["exitCode"] == "5"
+    wait_until(lambda: not serve.sandbar.entries(), "its folder to go")
 
 
 @pytest.mark.parametrize("cli", CLIS)

@@ -1,0 +1,70 @@
+"""What clients do around a container: quick runs, waits, plugins and Testcontainers' steps."""
+
+import json
+
+import docker
+import pytest
+from dockerapi.archives import tar_of
+from dockerapi.clients import busybox
+from plugins.script_plugins import READY, write_plugin
+from support import wait_until
+
+
+def test_a_quick_container_that_removes_itself_is_still_heard(serve):
+    options = {"auto_remove": True, "network_mode": "none"}
+    for _ in range(5):
+        assert serve.client.containers.run(busybox(serve), "echo hi", **options) == b"hi\n"
+    late = serve.client.containers.create(busybox(serve), "sh -c 'printf end; exit 3'", **options)
+    late.start()
+    wait_until(lambda: not serve.client.api.containers(), "its end")
+    assert (late.logs(), late.wait()["StatusCode"]) == (b"end", 3)
+    wait_until(lambda: not serve.sandbar.entries(), "the removals")
+
+
+def test_a_wait_sees_what_the_sandbar_command_does(serve):
+    serve.client.containers.create(busybox(serve), "sh -c 'exit 4'", name="w", network_mode="none")
+    for condition, verb in [("next-exit", "start"), ("removed", "rm")]:
+        with serve.raw() as connection, connection.makefile("rb") as answer:
+            connection.sendall(f"POST /containers/w/wait?condition={condition} HTTP/1.1\r\n\r\n"
+                               .encode())
+            assert b"200" in answer.readline()
+            serve.sandbar(verb, "w")
+            assert json.loads(next(line for line in answer if b"{" in line)) == {"StatusCode": 4}
+
+
+def test_an_installed_plugin_is_chosen_by_variable_or_label(serve, scratch):
+    serve.sandbar("plugin", "install",
+                  write_plugin(scratch, "note", READY, variables={"COLOUR": "red"}))
+    for options, colour in [({"environment": {"SANDBAR_PLUGINS": "note"}}, b"red\n"),
+                            ({"labels": {"org.sandbar.plugins": "note"}}, b"red\n"), ({}, b"\n")]:
+        assert serve.client.containers.run(busybox(serve), ["sh", "-c", "echo $COLOUR"],
+                                           network_mode="none", **options) == colour
+
+
+def test_a_network_that_is_only_named_as_an_endpoint_is_refused(serve):
+    api = serve.client.api
+    for name in ("internal", "none"):
+        with pytest.raises(docker.errors.APIError, match=f"network '{name}'"):
+            api.create_container(busybox(serve), "true",
+                                 networking_config={"EndpointsConfig": {name: {}}})
+
+
+def test_the_steps_of_testcontainers(both):
+    def scenario(server):
+        client = server.client
+        seen = [client.networks.list(filters={"type": "custom"}),
+                client.networks.list(filters={"label": "session=1"}),
+                client.volumes.list(filters={"label": "session=1"}),
+                client.networks.get("none").attrs["Driver"],
+                server("network", "ls", "--format", "{{.Name}}", "-f", "name=host").lines]
+        box = client.containers.create(busybox(server), "sh -c 'cat /note; exec sleep 1000'",
+                                       labels={"session": "1"}, healthcheck={"test": ["NONE"]},
+                                       network_mode="none", detach=True)
+        box.put_archive("/", tar_of({"note": b"ready\n"}))
+        box.start()
+        wait_until(lambda: box.logs() == b"ready\n", "the log")
+        seen += [box.exec_run("df -P /").exit_code,
+                 client.api.containers(filters={"id": box.id})[0]["State"]]
+        box.remove(force=True, v=True)
+        return seen
+    assert both(scenario) == [[], [], [], "null", ["host"], 0, "running"]
