@@ -2,6 +2,7 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "dockerapi/host_extras.h"
 #include "dockerapi/host_mounts.h"
 #include "dockerapi/strict.h"
 #include "protocol/job.h"
@@ -16,8 +17,8 @@ enum { CPU_PERIOD_DEFAULT = 100000, CPU_TIME_MAX = 1000 * 1000 * 1000 };
 struct host_config {
     struct host_mounts mounts;
     const char *network, *disk;
-    const struct json *ports, *storage, *log, *restart;
-    struct strings cap_add, cap_drop, security_options;
+    const struct json *ports, *storage, *log, *restart, *ulimits;
+    struct strings cap_add, cap_drop, security_options, extra_hosts;
     uint64_t memory, nano_cpus;
     int64_t swap, pids, cpu_quota, cpu_period;
     bool privileged, read_only, auto_remove, publish_all;
@@ -46,6 +47,8 @@ static const struct json_field fields[] = {
     { "CpuQuota", json_i64, AT(cpu_quota), .min = -1, .max = CPU_TIME_MAX },
     { "CpuPeriod", json_i64, AT(cpu_period), .max = CPU_TIME_MAX },
     { "PidsLimit", json_i64, AT(pids) },
+    { "Ulimits", json_any, AT(ulimits) },
+    { "ExtraHosts", json_strings, AT(extra_hosts) },
     { "StorageOpt", json_any, AT(storage) },
     { "CapAdd", json_words, AT(cap_add) },
     { "CapDrop", json_words, AT(cap_drop) },
@@ -203,6 +206,8 @@ int host_config_apply(struct api_call *call, const struct json *object, const st
     config->read_only |= host.read_only;
     config->auto_remove |= host.auto_remove;
     if (apply_limits(&host, &config->limits, err) < 0 ||
+        host_ulimits_apply(call, host.ulimits, config, err) < 0 ||
+        host_names_apply(host.extra_hosts, arena, config, err) < 0 ||
         apply_network(host.network, config, err) < 0 ||
         apply_ports(&host, exposed, arena, &config->ports, err) < 0 ||
         apply_security(call, &host, &config->security, err) < 0)

@@ -1,4 +1,5 @@
 #include "sandbox/config.h"
+#include "spec/process.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -29,6 +30,15 @@ static const struct json_field mount_fields[] = {
 };
 #undef AT
 
+#define AT(member) .offset = offsetof(struct sandbox_ulimit, member)
+static const struct json_field ulimit_fields[] = {
+    { "type", json_enum, AT(type), .required = true, .names = oci_rlimit_names },
+    { "soft", json_u64, AT(soft), .required = true },
+    { "hard", json_u64, AT(hard), .required = true },
+    { 0 },
+};
+#undef AT
+
 #define AT(member) .offset = offsetof(struct sandbox_config, member)
 static const struct json_field config_fields[] = {
     { "id", json_string, AT(id), .required = true },
@@ -49,6 +59,9 @@ static const struct json_field config_fields[] = {
     { "mounts", json_list, AT(mounts), .item = json_object, .fields = mount_fields,
       .size = sizeof(struct sandbox_mount) },
     { "allow", json_strings, AT(allow) },
+    { "ulimits", json_list, AT(ulimits), .item = json_object, .fields = ulimit_fields,
+      .size = sizeof(struct sandbox_ulimit) },
+    { "extra_hosts", json_strings, AT(extra_hosts) },
     { "ports", json_strings, AT(ports) },
     { "plugin_store", json_string, AT(plugins.store) },
     { "plugins", json_strings, AT(plugins.builds) },
@@ -94,6 +107,18 @@ static void encode_mount(struct json_writer *writer, const struct sandbox_mount 
     json_end_object(writer);
 }
 
+static void encode_ulimits(struct json_writer *writer, struct sandbox_ulimits ulimits) {
+    json_begin_array(writer, "ulimits");
+    FOR_EACH(limit, ulimits) {
+        json_begin_object(writer, NULL);
+        json_put_string(writer, "type", name_of(oci_rlimit_names, limit->type));
+        json_put_u64(writer, "soft", limit->soft);
+        json_put_u64(writer, "hard", limit->hard);
+        json_end_object(writer);
+    }
+    json_end_array(writer);
+}
+
 void sandbox_config_encode(const struct sandbox_config *config, struct buffer *out) {
     struct json_writer writer = json_writer_open(out, JSON_COMPACT);
     json_begin_object(&writer, NULL);
@@ -118,6 +143,8 @@ void sandbox_config_encode(const struct sandbox_config *config, struct buffer *o
         encode_mount(&writer, mount);
     json_end_array(&writer);
     json_put_strings(&writer, "allow", config->allow);
+    encode_ulimits(&writer, config->ulimits);
+    json_put_strings(&writer, "extra_hosts", config->extra_hosts);
     json_put_strings(&writer, "ports", config->ports);
     json_put_exact(&writer, "plugin_store", config->plugins.store);
     json_put_strings(&writer, "plugins", config->plugins.builds);

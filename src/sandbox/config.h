@@ -39,6 +39,16 @@ struct sandbox_limits {
     uint64_t disk; /* bytes */
 };
 
+struct sandbox_ulimit {
+    int type; /* an RLIMIT_ value */
+    uint64_t soft, hard;
+};
+
+struct sandbox_ulimits {
+    struct sandbox_ulimit *items;
+    size_t count;
+};
+
 #define SANDBOX_DISK_MIN (UINT64_C(4) << 20)
 #define SANDBOX_DISK_MAX (UINT64_C(8) << 40)
 
@@ -85,6 +95,8 @@ struct sandbox_config {
     struct strings allow; /* as --allow takes them */
     struct sandbox_plugins plugins;
     struct sandbox_limits limits;
+    struct sandbox_ulimits ulimits;
+    struct strings extra_hosts; /* lines of /etc/hosts */
     struct sandbox_security security;
     int network; /* an enum sandbox_network */
     struct sandbox_nat nat;

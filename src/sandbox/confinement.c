@@ -141,8 +141,14 @@ static struct oci_process *supervisor_process(const struct sandbox_config *confi
         *LIST_ADD(arena, process->args) = "--no-root";
     process->cwd = config->directory; /* so that it is made while the root can still be written */
     process->no_new_privileges = true;
+    bool limits_files = false;
+    FOR_EACH(limit, config->ulimits) {
+        *LIST_ADD(arena, process->rlimits) =
+            (struct oci_rlimit){ limit->type, limit->soft, limit->hard };
+        limits_files |= limit->type == RLIMIT_NOFILE;
+    }
     struct rlimit files; /* the same whatever the soft limit of whoever starts the sandbox */
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+    if (!limits_files && getrlimit(RLIMIT_NOFILE, &files) == 0)
         *LIST_ADD(arena, process->rlimits) =
             (struct oci_rlimit){ RLIMIT_NOFILE, MIN(files.rlim_max, OPEN_FILES), files.rlim_max };
     return process;

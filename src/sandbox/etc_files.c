@@ -31,6 +31,8 @@ static int compose_hosts(const struct sandbox_config *config, struct buffer *out
         buffer_append_text(out, "127.0.0.1\tlocalhost\n"
                                 "::1\tlocalhost ip6-localhost ip6-loopback\n");
     buffer_format(out, "127.0.1.1\t%s\n", config->hostname);
+    FOR_EACH(line, config->extra_hosts)
+        buffer_format(out, "%s\n", *line);
     return 0;
 }
 

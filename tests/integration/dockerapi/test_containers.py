@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import docker
 import pytest
-from docker.types import Mount
+from docker.types import Mount, Ulimit
 from engines.drivers import MEMORY_LIMIT, PIDS_LIMIT
 from support import wait_until
 from support.command import Program
@@ -234,6 +234,9 @@ def test_what_cannot_be_honoured_is_refused_by_name(serve, images):
             ({"volumes": ["data:/x"]}, 501, "named volumes"),
             ({"network_mode": "mine"}, 501, "mine"),
             ({"cpuset_cpus": "0"}, 501, "CpusetCpus"),
+            ({"ulimits": [Ulimit(name="nofile", soft=1, hard=-1)]}, 403, "--allow-privileged"),
+            ({"ulimits": [Ulimit(name="locks", soft=1, hard=1)]}, 501, "locks"),
+            ({"extra_hosts": ["a:192.0.2.1\n192.0.2.2 b"]}, 400, "ExtraHosts"),
             ({"pid_mode": "host"}, 501, "PidMode"),
             ({"restart_policy": {"Name": "always"}}, 400, "RestartPolicy"),
             ({"environment": {"SANDBAR_PLUGINS": "./mine"}}, 400, "SANDBAR_PLUGINS"),

@@ -49,6 +49,13 @@ def test_a_network_that_is_only_named_as_an_endpoint_is_refused(serve):
                                  networking_config={"EndpointsConfig": {name: {}}})
 
 
+def test_ulimits_and_extra_hosts(serve):
+    flags = ["--rm", "--ulimit=nofile=100:200", "--ulimit=core=0", "--add-host=db.test:192.0.2.7"]
+    script = "ulimit -Sn; ulimit -Hn; ulimit -Hc; grep db /etc/hosts | grep -v ^127"
+    assert serve.run("sh", "-c", script, flags=flags).lines == [
+        "100", "200", "0", "192.0.2.7\tdb.test"]
+
+
 def test_the_steps_of_testcontainers(both):
     def scenario(server):
         client = server.client
