@@ -48,6 +48,13 @@ int monitor_roll_back(struct peer *peer, const struct control_message *request, 
     if (sandbox_config_check(&sandbox->config, err) < 0 || sandbox_lock(sandbox, err) < 0)
         return -err->code;
 
+    /* Whoever killed the requester may have gone on, and must not lose that work to a late start.
+     */
+    if (fd_wait(peer->watch.fd, POLLRDHUP, 0) > 0) {
+        sandbox_unlock(sandbox);
+        return error_set(err, ECANCELED, "the request was withdrawn");
+    }
+
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_FD int old_mounts = reboot_hold_mounts(&monitor->boot);
     struct sandbox next;

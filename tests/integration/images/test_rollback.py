@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -194,3 +195,18 @@ def test_many_waiters_do_not_block_a_stop(sandbar):
     for waiter in waiters:
         with waiter:
             assert json.loads(waiter.recv(8192))["type"] == "ended"
+
+
+def test_a_request_whose_client_was_killed_is_not_carried_out_later(sandbar, images, scratch):
+    add_image(sandbar, images, scratch)
+    name = sandbar.up()
+    monitor = inspect(sandbar, name)["State"]["MonitorPid"]
+    os.kill(monitor, signal.SIGSTOP)
+    client = sandbar.spawn("rollback", name, "marked")
+    wait_until(lambda: "poll" in Path(f"/proc/{client.pid}/wchan").read_text())
+    client.kill()
+    client.wait()
+    sandbar("write", name, "/workspace/later", input="work")
+    os.kill(monitor, signal.SIGCONT)
+    sandbar("stop", name)
+    assert which_state(sandbar, name) == "base"
