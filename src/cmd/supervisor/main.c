@@ -16,7 +16,7 @@ static const char usage[] =
     "  --stdio        serve one connection on stdin and stdout, not descriptors 3 and 4\n"
     "  --guest        the same; jobs get its environment, and all that they start ends with it\n"
     "  --host [NAME]  as --guest, with its own folder as /opt/sandbar, and /tmp/NAME as scratch\n"
-    "  --remote       as --host, under a parent that cleans up if it is killed\n"
+    "  --remote NAME  as --host, under a parent that cleans up if it is killed\n"
     "  --one-client   exit when the first client has gone\n"
     "  --services     only run the plugins' services; print a line once they are ready\n"
     "  --services-beside  the same, until the process ends whose pidfd is stdin\n"
