@@ -41,7 +41,9 @@ static int check(const struct place_request *request, struct error *err) {
                 "--with %s: a RuntimeClass has only the plugins on its nodes; with the "
                 "option prefix-image, this host's are uploaded",
                 *plugin);
-    return sandbox_config_check(request->config, err);
+    struct sandbox_config config = *request->config;
+    config.limits.nano_cpus = 0; /* the nodes bound it, not this host */
+    return sandbox_config_check(&config, err);
 }
 
 /* Returns 1 if the request's image is a snapshot to restore. */

@@ -73,13 +73,13 @@ def test_a_pod_that_cannot_start_is_deleted(failure, scratch, flags, status, wor
 
 def test_the_manifest(failure, scratch):
     assert "cannot be scheduled" in failure(
-        "--backend-option=context=a b", "--memory=64m", "--cpus=1.5", "--label=team=x",
+        "--backend-option=context=a b", "--memory=64m", "--cpus=500.5", "--label=team=x",
         "-e", "KEY=a-secret", "image", status=UNSCHEDULABLE)
     text = (scratch / "manifest").read_text()
     pod = json.loads(text)
     assert pod["metadata"]["labels"] == {"team": "x", "app.kubernetes.io/managed-by": "sandbar"}
     assert pod["spec"]["containers"][0]["resources"]["limits"] == {
-        "memory": str(64 << 20), "cpu": "1500m"}
+        "memory": str(64 << 20), "cpu": "500500m"}
     assert pod["spec"]["automountServiceAccountToken"] is False
     assert pod["spec"]["activeDeadlineSeconds"] > 0 and "a-secret" not in text
     assert all(call.startswith("--context=a b ")
