@@ -108,12 +108,11 @@ static _Noreturn void become_worker(const struct server *server, struct waiting 
     sigprocmask(SIG_SETMASK, &blocked, NULL);
     fd_close_others(3, (int[]){ client->socket, server->returns[1], server->home->fd }, 3);
     for (int socket = client->socket; socket >= 0;) {
-        bool idle = worker_serve(socket, &client->http, server->home, server->options);
-        if (idle)
+        if (worker_serve(socket, &client->http, server->home, server->options))
             fd_send(server->returns[1], &(char){ RETURN_CONNECTION }, 1, socket);
         close(socket);
         http_reader_free(&client->http);
-        socket = idle || home_rootless_ids() ? -1 : stand_by(server);
+        socket = home_rootless_ids() ? -1 : stand_by(server);
     }
     _exit(0);
 }
@@ -128,8 +127,8 @@ static void hand_over(struct server *server, struct waiting *client) {
         server->workers++;
 }
 
-static void attend(struct server *server, struct waiting *client) {
-    if (!client->http.begun && pass_to_spare(server, client->socket)) {
+static void attend(struct server *server, struct waiting *client, bool gone) {
+    if (!gone && !client->http.begun && pass_to_spare(server, client->socket)) {
         forget(server, client);
         return;
     }
@@ -201,7 +200,7 @@ static int serve(struct server *server, struct error *err) {
             if (now >= deadline_of(server, &server->waiting[i]))
                 expire(server, &server->waiting[i]);
             else if (fds[POLL_FIXED + i].revents)
-                attend(server, &server->waiting[i]);
+                attend(server, &server->waiting[i], fds[POLL_FIXED + i].revents & POLLHUP);
         }
         if (now >= server->spares_until)
             dismiss_spares(server);

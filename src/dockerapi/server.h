@@ -1,6 +1,6 @@
 /* server.h: accepts connections and reads their requests' heads. Each whole head gets a forked
- * worker, which gives the connection back once that is idle. A worker whose connection has ended is
- * a spare for a moment, since docker-py connects anew for each exec. No state is kept here. */
+ * worker, which gives the connection back once that is idle. The worker is then a spare for a
+ * moment, since docker-py connects anew for each exec. No state is kept here. */
 #pragma once
 
 #include "dockerapi/call.h"

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import docker
 import pytest
 from docker.types import Mount, Ulimit
+from dockerapi.clients import CLIS, cli_of
 from engines.drivers import MEMORY_LIMIT, PIDS_LIMIT
 from support import wait_until
-from support.command import Program
 
 BOTH_STREAMS = "echo out; echo err >&2; exit 3"
 IDLE = ["sh", "-c", "trap 'exit 7' USR1; trap 'exit 0' TERM; echo up; sleep 1000 & wait"]
@@ -43,10 +43,10 @@ def read_to_end(connection):
     return b"".join(iter(lambda: connection.recv(1 << 16), b""))
 
 
-@pytest.mark.parametrize("program", ["docker", "/usr/bin/docker"])
-def test_the_cli_runs_and_execs(both, program):
+@pytest.mark.parametrize("which", CLIS)
+def test_the_cli_runs_and_execs(both, which):
     def scenario(server):
-        cli = Program(program, *server.command[1:], env=server.env)
+        cli = cli_of(server, which)
         run = ("run", "--rm", "--network=none")
         image = server.image("busybox")
         name = launch(server).name
