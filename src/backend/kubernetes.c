@@ -16,6 +16,8 @@
 
 #include <sys/mman.h>
 
+enum { EXPLANATION_MS = 5000 };
+
 struct kubernetes {
     const struct home *home;
     struct pod pod;
@@ -104,9 +106,14 @@ static int upload(struct pod_watch *watch, struct place *place, struct error *er
                                                  "--quiet", "--container=" POD_INIT, self->pod.name,
                                                  NULL),
                                      &archive, &output, MAX(watch->deadline - clock_now_ms(), 1) };
-    if (command_run(&command, watch->request, err) < 0)
-        return error_wrap(err, "upload the prefix");
-    return 0;
+    if (command_run(&command, watch->request, err) == 0)
+        return 0;
+    /* If the container has ended, its status says why, and kubectl does not. */
+    struct error cause;
+    watch->deadline = MIN(watch->deadline, clock_now_ms() + EXPLANATION_MS);
+    if (err->code == ECHILD && pod_watch_await(watch, POD_MAIN, &cause) == -ECHILD)
+        *err = cause;
+    return error_wrap(err, "upload the prefix");
 }
 
 static int await_running(const struct place_request *request, struct place *place,
