@@ -15,23 +15,55 @@ struct container {
     struct engine engine;
     const char *id;
     struct engine_config config; /* the image's, or that of a container that was attached to */
-    bool is_new, has_workspace_in_memory;
+    bool is_podman, is_new;
+    const char *uncommitted; /* what keeps the workspace out of a commit, or NULL */
     struct payload payload;
     struct janitor janitor;
 };
 
 static bool keeps_workspace_in_memory(const struct place_request *request) {
-    bool in_memory = request->config->read_only;
+    bool kept = request->config->read_only;
     FOR_EACH(mount, request->config->mounts)
         if (mount_covers(mount->target, request->workspace))
-            in_memory = mount->type == SANDBOX_MOUNT_TMPFS;
-    return in_memory;
+            kept = mount->type == SANDBOX_MOUNT_TMPFS;
+    return kept;
 }
 
-static int refuse_snapshot(struct error *err) {
-    return error_set(err, ENOTSUP,
-                     "a commit would lack the workspace, which --read-only or --tmpfs puts in "
-                     "memory");
+static const char in_memory[] = "--read-only or --tmpfs puts in memory";
+
+static int refuse_snapshot(const char *cause, struct error *err) {
+    return error_set(err, ENOTSUP, "a commit would lack the workspace, which %s", cause);
+}
+
+/* `mounts` has the mount points as its keys. */
+static bool covers_workspace(const struct json *mounts, const struct engine *engine) {
+    if (!mounts || mounts->type != JSON_OBJECT)
+        return false;
+    JSON_FOR_EACH(mount, mounts) {
+        const char *path = mount->key + strspn(mount->key, "/");
+        size_t size = strlen(path);
+        while (size > 0 && path[size - 1] == '/')
+            size--;
+        if (mount_covers(arena_format(engine->arena, "/%.*s", (int)size, path),
+                         engine->request->workspace))
+            return true;
+    }
+    return false;
+}
+
+/* Of an image or a container. A workspace on the caller's own volume is kept there. */
+static int check_commit(struct container *container, const struct json *inspected,
+                        bool on_own_volume, struct error *err) {
+    const struct engine *engine = &container->engine;
+    if (keeps_workspace_in_memory(engine->request) ||
+        covers_workspace(json_get(json_get(inspected, "HostConfig"), "Tmpfs"), engine))
+        container->uncommitted = in_memory;
+    else if (!on_own_volume &&
+             covers_workspace(json_get(json_get(inspected, "Config"), "Volumes"), engine))
+        container->uncommitted = "is in a VOLUME of the image; choose another with --workdir";
+    if (container->uncommitted && engine->request->wants_snapshot)
+        return refuse_snapshot(container->uncommitted, err);
+    return 0;
 }
 
 static int check(const struct place_request *request, struct error *err) {
@@ -51,7 +83,7 @@ static int check(const struct place_request *request, struct error *err) {
         return 0;
     }
     if (request->wants_snapshot && keeps_workspace_in_memory(request))
-        return refuse_snapshot(err);
+        return refuse_snapshot(in_memory, err);
     return sandbox_config_check(config, err) ?: sandbox_check_floor(config, err);
 }
 
@@ -78,6 +110,8 @@ static int create(struct container *container, const char *name, const char *lab
     words_add(&words, engine->arena, engine->client, "create", "--interactive", "--rm",
               "--pull=never", "--log-driver=none", "--no-healthcheck", "--stop-timeout=0",
               "--user=0", "--entrypoint=" SUPERVISOR_PATH, "--name", name, prefix_flag, NULL);
+    if (container->is_podman) /* it would pass on the caller's, with any password in them */
+        words_add(&words, engine->arena, "--http-proxy=false", NULL);
     engine_add_flags(engine->request, &words, engine->arena);
     words_add(&words, engine->arena, "--label", label, "--", image, "--guest", NULL);
     return engine_run(engine, words.items, NULL, &container->id, err);
@@ -151,7 +185,6 @@ static int start_new(struct container *container, struct place *place, struct er
         payload_open(request, &container->payload, place, err) < 0)
         return -err->code;
     container->config = engine_config_of(image);
-    container->has_workspace_in_memory = keeps_workspace_in_memory(request);
     place->name = request->config->name ?: arena_format(arena, "sandbar-%.16s", digits);
     place->owns_workspace = true;
     FOR_EACH(mount, request->config->mounts)
@@ -159,7 +192,8 @@ static int start_new(struct container *container, struct place *place, struct er
             place->owns_workspace = false;
     const char *label = arena_format(arena, ENGINE_LABEL "=%.16s", digits);
     const char *folder = arena_format(arena, "%s/.prefix-%.16s", request->home->path, digits);
-    if (start_janitor(container, label, folder, err) < 0 ||
+    if (check_commit(container, image, !place->owns_workspace, err) < 0 ||
+        start_janitor(container, label, folder, err) < 0 ||
         payload_unpack(&container->payload, folder, err) < 0 ||
         create_with_prefix(container, place->name, label, json_get_string(image, "Id"), folder,
                            err) < 0)
@@ -193,7 +227,7 @@ static int attach(struct container *container, struct place *place, struct error
     const struct json *found;
     place->name = request->attach;
     if (engine_inspect(engine, "container", request->attach, &found, err) < 0 ||
-        check_running(engine, found, err) < 0 ||
+        check_running(engine, found, err) < 0 || check_commit(container, found, false, err) < 0 ||
         payload_open(request, &container->payload, place, err) < 0)
         return -err->code;
     container->id = json_get_string(found, "Id");
@@ -223,6 +257,7 @@ static int stop(struct place *place, struct error *err) {
 static int start(const char *client, const struct place_request *request, struct place *place,
                  struct error *err) {
     struct container *container = place->state = arena_alloc(&place->arena, 1, sizeof *container);
+    container->is_podman = text_equal(client, "podman");
     client = string_map_get(&request->options, "client") ?: client;
     container->engine = (struct engine){ client, request, &place->arena };
     container->is_new = !request->attach;
@@ -261,8 +296,8 @@ static int snapshot(struct place *place, const char *image, struct error *err) {
     const struct container *container = place->state;
     const struct engine_config *config = &container->config;
     struct arena *arena = &place->arena;
-    if (container->has_workspace_in_memory)
-        return refuse_snapshot(err);
+    if (container->uncommitted)
+        return refuse_snapshot(container->uncommitted, err);
     struct strings words = { 0 };
     words_add(&words, arena, container->engine.client, "commit", "--pause=true", NULL);
     if (container->is_new)

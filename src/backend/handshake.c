@@ -3,7 +3,6 @@
 #include "backend/supplies.h"
 #include "base/clock.h"
 #include "base/fd.h"
-#include "client/plugins.h"
 
 #include <errno.h>
 
@@ -44,6 +43,20 @@ static int configure(struct client *client, const struct job_settings *defaults,
     return client_await_result(client, &flow, clock_now_ms() + ANSWER_TIMEOUT_MS, &result, err);
 }
 
+/* Not client_start_plugins(), whose wait the watcher cannot end. */
+static int start_plugins(struct client *client, const struct payload *payload, struct error *err) {
+    struct flow flow;
+    struct packet result;
+    int64_t deadline = clock_now_ms() + ANSWER_TIMEOUT_MS;
+    FOR_EACH(build, payload->plugins)
+        deadline += (int64_t)build->manifest.ready_timeout_secs * 1000;
+    struct json_writer writer = client_begin_request(client, "start_plugins", &flow);
+    if (client_end_request(client, &writer, err) < 0 ||
+        client_await_result(client, &flow, deadline, &result, err) < 0)
+        return -err->code;
+    return 0;
+}
+
 int handshake(const struct place_request *request, const struct job_settings *defaults,
               const struct payload *payload, struct place *place, struct error *err) {
     const struct client_watcher watcher = handshake_watcher(request);
@@ -60,10 +73,9 @@ int handshake(const struct place_request *request, const struct job_settings *de
     place->has_plugins = true;
     if (!place->warning && !request->attach)
         supplies_deliver(&client, defaults->user);
-    int64_t deadline = clock_now_ms() + ANSWER_TIMEOUT_MS;
-    FOR_EACH(build, payload->plugins)
-        deadline += (int64_t)build->manifest.ready_timeout_secs * 1000;
-    return client_start_plugins(&client, -1, deadline, err) < 0 ? -err->code : 0;
+    int result = start_plugins(&client, payload, err);
+    place->lacks_plugin = result == -EREMOTEIO;
+    return result;
 }
 
 int handshake_through(const struct conduit_program *program, const struct place_request *request,

@@ -104,6 +104,9 @@ static struct strings split(struct strings lists, struct arena *arena) {
 static int apply(const struct session_flags *flags, struct arena *arena, struct session_spec *spec,
                  struct error *err) {
     const char *image = spec->sandbox.image;
+    if (image && flags->attach)
+        return error_set(err, EINVAL,
+                         "--attach uses a sandbox as it is, so it cannot take the spec's image");
     spec->sandbox = flags->sandbox;
     spec->sandbox.image = spec->sandbox.image ?: flags->image;
     spec->sandbox.image = spec->sandbox.image ?: image;

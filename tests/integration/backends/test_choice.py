@@ -1,10 +1,12 @@
 """Choosing a backend, and what only `local` does."""
 
 import shutil
+import signal
 
 import pytest
-from session.runner_helpers import session
-from support import is_alive, spawn
+from plugins.script_plugins import IDLE, with_own_store, write_plugin
+from session.runner_helpers import Outcome, session
+from support import is_alive, spawn, wait_until
 
 
 @pytest.mark.parametrize("flags, words", [
@@ -52,3 +54,23 @@ def test_local_restores_only_to_an_empty_folder(sandbar, scratch):
         "start", "start_failed", "empty folder")
     session(sandbar, "--backend", "local", "debian", cwd=folder).assert_failed(
         "start", "start_failed", "runs no image")
+
+
+def test_attaching_refuses_the_specs_image(sandbar):
+    session(sandbar, "--attach", "box", spec={"image": "debian"}).assert_failed(
+        "validation", "invalid_spec", "--attach", "image")
+
+
+def test_a_service_that_fails_is_an_unmet_requirement(sandbar, scratch):
+    plugin = write_plugin(scratch, "broken", start="echo out of luck; exit 3")
+    session(with_own_store(sandbar), "--backend=local", "--with", plugin).assert_failed(
+        "requirements", "requirement_unmet", "broken", "out of luck")
+
+
+def test_the_wait_for_a_service_can_be_ended(sandbar, scratch):
+    plugin = write_plugin(scratch, "slow", start=f": >{scratch}/begun\n{IDLE}",
+                          ready_timeout_secs=600)
+    process = with_own_store(sandbar).spawn("session", "--backend=local", "--with", plugin)
+    wait_until((scratch / "begun").exists, "the service")
+    process.send_signal(signal.SIGTERM)
+    Outcome(process.finish()).assert_failed("start", "interrupted")

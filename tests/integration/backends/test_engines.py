@@ -45,6 +45,30 @@ def test_an_empty_image_with_the_prefix_copied_in(place, scratch):
     assert not place.provider.leftovers() and not list(place.sandbar.home.glob(".prefix-*"))
 
 
+def test_a_daemon_that_cannot_see_the_prefix_gets_a_copy(place, scratch):
+    client, home = scratch / "client", place.sandbar.home
+    client.write_text(f"""#!/bin/sh
+        [ "$1" = create ] || exec {place.provider.backend} "$@"
+        prefix=$(echo {home}/.prefix-*)
+        mv $prefix {home}/hidden
+        trap 'mv {home}/hidden $prefix' EXIT
+        {place.provider.backend} "$@"
+        """)
+    client.chmod(0o755)
+    s = place.stream(f"--backend-option=client={client}")
+    [mount] = place.provider.engine.inspect(s.ready["extras"]["sandbox"])["Mounts"]
+    assert (mount["Type"], mount["Destination"]) == ("volume", "/opt/sandbar")
+    assert s.sh("echo up") == "up\n"
+    s.process.finish().assert_ok()
+    assert not place.provider.leftovers()
+
+
+def test_the_callers_proxy_stays_outside(place):
+    place.sandbar.env["ftp_proxy"] = "http://me:secret@127.0.0.1:1"
+    outcome = run(place, place.provider.image(), commands=['echo "[$ftp_proxy]"'])
+    assert outcome.assert_ok().contents == ["[]\n"]
+
+
 def test_attaching_leaves_the_container_as_it_ran(place, scratch):
     engine = place.provider.engine
     engine.launch(flags=("--name", "mine", "-e", "OWN=1", "--user", "77"))
@@ -55,6 +79,18 @@ def test_attaching_leaves_the_container_as_it_ran(place, scratch):
     run(place, "--name", "mine", place.provider.image()).assert_failed("start", "start_failed", "mine")
     wait_until(lambda: len(engine("exec", "mine", "ps").lines) == 3, "only its own to be left")
     engine.remove_all()
+
+
+def test_a_snapshot_that_would_lack_the_workspace_is_refused(place):
+    engine = place.provider.engine
+    engine("import", "--change", "VOLUME /workspace/", engine.images["empty"].tarball,
+           "localhost/volume:1")
+    run(place, "--snapshot-on-stop", "localhost/volume:1").assert_failed(
+        "start", "start_failed", "lack the workspace", "VOLUME")
+    engine.launch(flags=("--name", "mine", "--tmpfs", "/workspace"))
+    outcome = run(place, "--snapshot-on-stop", "--attach", "mine")
+    engine.remove_all()
+    outcome.assert_failed("start", "start_failed", "lack the workspace", "memory")
 
 
 def foreign_image(name):
