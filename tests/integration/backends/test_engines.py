@@ -76,7 +76,8 @@ def test_attaching_leaves_the_container_as_it_ran(place, scratch):
     outcome = run(place, "--attach", "mine", "--with", plugin,
                   commands=["echo $OWN; id -u; (setsid sleep 777 >/dev/null 2>&1 &)"])
     assert outcome.assert_ok().contents == ["1\n77\n"]
-    run(place, "--name", "mine", place.provider.image()).assert_failed("start", "start_failed", "mine")
+    run(place, "--name", "mine", place.provider.image()).assert_failed(
+        "start", "start_failed", "mine")
     wait_until(lambda: len(engine("exec", "mine", "ps").lines) == 3, "only its own to be left")
     engine.remove_all()
 
