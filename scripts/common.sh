@@ -41,8 +41,8 @@ configure_in() {
   (cd "$2" && "$1/configure" --quiet "${@:3}")
 }
 
-# Makes the tests' images for the source tree $1, unless they are cached.
+# Makes the tests' images for the source tree $1, unless they are cached. $2 is make_all's argument.
 make_images() {
   as_root env PYTHONPATH="$1/tests/integration" /usr/bin/python3 -B -c \
-    'from support import images; images.make_all()'
+    "from support import images; images.make_all(${2:-})"
 }
