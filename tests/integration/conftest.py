@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import signal
 import sys
 import tempfile
@@ -49,6 +50,17 @@ def belongs_here(item, is_first_case):
     if not host.EMULATED or marked("both_hosts") or "SANDBAR_TEST_UNMARKED" in os.environ:
         return True
     return is_first_case and item.path.parent.name in EMULATED_FOLDERS and not marked("heavy")
+
+
+def pytest_ignore_collect(collection_path):
+    """The guest lacks the modules of the tests that it never runs, and is slow to import any."""
+    path = collection_path
+    if not host.EMULATED or "SANDBAR_TEST_UNMARKED" in os.environ \
+            or {path.name, path.parent.name} & set(EMULATED_FOLDERS):
+        return None
+    files = path.rglob("test_*.py") if path.is_dir() else [path]
+    marks = re.compile(rb"mark\.(both_hosts|emulated|cgroup_v2)")
+    return None if any(marks.search(file.read_bytes()) for file in files) else True
 
 
 def own_share(items):

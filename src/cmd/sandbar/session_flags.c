@@ -50,7 +50,7 @@ static int read_flags(const struct usage *usage, int argc, char **argv, struct a
         { "manifest", 0, OPTION_STRING, &flags->manifest, "FILE",
           "fill the workspace from these entries" },
         { "capabilities", 0, OPTION_LIST, &flags->capabilities, "LIST",
-          "shell,filesystem (the default), one, or ''" },
+          "of shell and filesystem (the default), and snapshots" },
         { "requirements", 0, OPTION_LIST, &flags->requirements, "LIST", "plugins that it needs" },
         { "snapshot-on-stop", 0, OPTION_FLAG, &flags->snapshot_on_stop, NULL,
           "keep its files as an image" },

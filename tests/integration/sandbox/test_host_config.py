@@ -76,7 +76,8 @@ def test_the_floor_bounds_what_is_reached_and_published(sandbar, under):
                        "nat_allow": ["host:5432", "10.1.0.0/16"]}}
     within = ["*.a.test:443", "*.x.a.test:443", "X.a.test:443", "b.test:1", "10.1.2.3", "0.0.0.0/0"]
     under(floor, "up", "--name=box", "-p80", *(f"--allow={rule}" for rule in within), "base")
-    under(floor, "create", "--net=nat", "--nat-allow=host:5432", "--nat-allow=10.1.2.0/24:1", "base")
+    under(floor, "create", "--net=nat", "--nat-allow=host:5432", "--nat-allow=10.1.2.0/24:1",
+          "base")
     for key, *flags in [
         *(("allow", f"--allow={rule}") for rule in
           ("a.test:443", "x.a.test", "*.b.test", "10.0.0.0/8", "127.0.0.1")),
@@ -86,4 +87,5 @@ def test_the_floor_bounds_what_is_reached_and_published(sandbar, under):
         under(floor, "up", *flags, "base", check=False).assert_error(f"({key} in", status=125)
     refusal = under(floor, "port", "--add", "0.0.0.0::81", "box", check=False)
     assert "publish_on" in refusal.stderr and len(sandbar("port", "box").lines) == 1
-    under({"floor": {"allow": []}}, "up", "--allow=b.test", "base", check=False).assert_error("b.test")
+    under({"floor": {"allow": []}}, "up", "--allow=b.test", "base",
+          check=False).assert_error("b.test")
