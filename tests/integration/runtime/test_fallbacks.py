@@ -6,6 +6,7 @@ import pytest
 from support import SOURCE, cgroup_folder
 
 
+@pytest.mark.heavy
 def test_every_name_is_documented_and_tested():
     names = {name for path in SOURCE.glob("src/**/*.c")
              for name in re.findall(r'fallback_forced\("(.+?)"\)', path.read_text())}
