@@ -221,3 +221,17 @@ void image_config_put_additions(const struct image_config *config, const struct 
     put_merged("Labels", inherited, config->new_labels, false, writer);
     put_merged("ExposedPorts", inherited, config->new_ports, true, writer);
 }
+
+static void put_if_any(struct json_writer *writer, const char *key, struct strings list) {
+    if (list.count)
+        json_put_strings(writer, key, list);
+}
+
+void image_config_put_settings(const struct image_config *config, struct json_writer *writer) {
+    put_if_any(writer, "Env", config->env);
+    put_if_any(writer, "Entrypoint", config->entrypoint);
+    put_if_any(writer, "Cmd", config->cmd);
+    json_put_if_set(writer, "User", config->user);
+    json_put_if_set(writer, "WorkingDir", config->working_dir);
+    json_put_if_set(writer, "StopSignal", config->stop_signal);
+}

@@ -12,3 +12,5 @@ int image_config_change(struct image_config *config, const char *instruction, st
  * and the new ones. */
 void image_config_put_additions(const struct image_config *config, const struct json *inherited,
                                 struct json_writer *writer);
+/* Writes the variables, command, user, folder and stop signal that are set, as members. */
+void image_config_put_settings(const struct image_config *config, struct json_writer *writer);

@@ -15,24 +15,9 @@
 #include <string.h>
 #include <sys/file.h>
 
-static void put_if_set(struct json_writer *writer, const char *key, const char *text) {
-    if (text)
-        json_put_string(writer, key, text);
-}
-
-static void put_if_any(struct json_writer *writer, const char *key, struct strings list) {
-    if (list.count)
-        json_put_strings(writer, key, list);
-}
-
 static void put_config(struct json_writer *writer, const struct image_config *config) {
     json_begin_object(writer, "config");
-    put_if_any(writer, "Env", config->env);
-    put_if_any(writer, "Entrypoint", config->entrypoint);
-    put_if_any(writer, "Cmd", config->cmd);
-    put_if_set(writer, "User", config->user);
-    put_if_set(writer, "WorkingDir", config->working_dir);
-    put_if_set(writer, "StopSignal", config->stop_signal);
+    image_config_put_settings(config, writer);
     image_config_put_additions(config, NULL, writer);
     json_end_object(writer);
 }
@@ -43,7 +28,7 @@ static void describe(const struct import *import, const struct digest *layer, st
     struct json_writer writer = json_writer_open(out, JSON_COMPACT);
     json_begin_object(&writer, NULL);
     json_put_string(&writer, "created", now.text);
-    put_if_set(&writer, "comment", import->comment);
+    json_put_if_set(&writer, "comment", import->comment);
     json_put_string(&writer, "architecture", platform_of_host().architecture);
     json_put_string(&writer, "os", "linux");
     put_config(&writer, &import->config);
@@ -57,7 +42,7 @@ static void describe(const struct import *import, const struct digest *layer, st
     json_begin_object(&writer, NULL);
     json_put_string(&writer, "created", now.text);
     json_put_string(&writer, "created_by", "sandbar import");
-    put_if_set(&writer, "comment", import->comment);
+    json_put_if_set(&writer, "comment", import->comment);
     json_end_object(&writer);
     json_end_array(&writer);
     json_end_object(&writer);

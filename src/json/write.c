@@ -139,3 +139,8 @@ void json_put_tree(struct json_writer *writer, const char *key, const struct jso
         break;
     }
 }
+
+void json_put_if_set(struct json_writer *writer, const char *key, const char *text) {
+    if (text)
+        json_put_string(writer, key, text);
+}

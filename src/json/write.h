@@ -20,6 +20,8 @@ void json_end_array(struct json_writer *writer);
 
 /* Always valid JSON: a byte that is not UTF-8 becomes U+FFFD. NULL text is written as null. */
 void json_put_string(struct json_writer *writer, const char *key, const char *text);
+/* Leaves the member out if `text` is NULL. */
+void json_put_if_set(struct json_writer *writer, const char *key, const char *text);
 void json_put_text(struct json_writer *writer, const char *key, const char *bytes, size_t size);
 /* Keeps every byte, for json_parse() to read back; other readers may refuse the result. */
 void json_put_exact(struct json_writer *writer, const char *key, const char *text);

@@ -119,16 +119,6 @@ void lineage_add(struct lineage *lineage, const struct digest *layer, const char
         (struct lineage_step){ NULL, created_by, comment, true };
 }
 
-static void put_if_set(struct json_writer *writer, const char *key, const char *text) {
-    if (text)
-        json_put_string(writer, key, text);
-}
-
-static void put_if_any(struct json_writer *writer, const char *key, struct strings list) {
-    if (list.count)
-        json_put_strings(writer, key, list);
-}
-
 static void put_config(struct json_writer *writer, const struct lineage *lineage) {
     static const char *const own[] = { "Env",    "Entrypoint",   "Cmd",
                                        "User",   "WorkingDir",   "StopSignal",
@@ -136,12 +126,7 @@ static void put_config(struct json_writer *writer, const struct lineage *lineage
     const struct image_config *config = &lineage->description.config;
     const struct json *inherited = json_get(lineage->parent, "config");
     json_begin_object(writer, "config");
-    put_if_any(writer, "Env", config->env);
-    put_if_any(writer, "Entrypoint", config->entrypoint);
-    put_if_any(writer, "Cmd", config->cmd);
-    put_if_set(writer, "User", config->user);
-    put_if_set(writer, "WorkingDir", config->working_dir);
-    put_if_set(writer, "StopSignal", config->stop_signal);
+    image_config_put_settings(config, writer);
     image_config_put_additions(config, inherited, writer);
     if (inherited && inherited->type == JSON_OBJECT) {
         JSON_FOR_EACH(member, inherited)
@@ -158,8 +143,8 @@ static void put_step(struct json_writer *writer, const struct lineage_step *step
     }
     json_begin_object(writer, NULL);
     json_put_string(writer, "created", now);
-    put_if_set(writer, "created_by", step->created_by);
-    put_if_set(writer, "comment", step->comment);
+    json_put_if_set(writer, "created_by", step->created_by);
+    json_put_if_set(writer, "comment", step->comment);
     json_end_object(writer);
 }
 
@@ -168,11 +153,11 @@ void lineage_encode(const struct lineage *lineage, struct buffer *out) {
     struct json_writer writer = json_writer_open(out, JSON_COMPACT);
     json_begin_object(&writer, NULL);
     json_put_string(&writer, "created", lineage->created);
-    put_if_set(&writer, "author", lineage->author);
-    put_if_set(&writer, "comment", lineage->history.items[lineage->history.count - 1].comment);
+    json_put_if_set(&writer, "author", lineage->author);
+    json_put_if_set(&writer, "comment", lineage->history.items[lineage->history.count - 1].comment);
     json_put_string(&writer, "architecture",
                     json_get_string(parent, "architecture") ?: platform_of_host().architecture);
-    put_if_set(&writer, "variant", json_get_string(parent, "variant"));
+    json_put_if_set(&writer, "variant", json_get_string(parent, "variant"));
     json_put_string(&writer, "os", "linux");
     put_config(&writer, lineage);
 
