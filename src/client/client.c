@@ -143,7 +143,7 @@ int client_check_answer(const struct packet *packet, int *exit_code, struct erro
     return text_equal(packet->type, "result");
 }
 
-int client_wait(struct client *client, int64_t deadline, struct error *err) {
+static int client_wait(struct client *client, int64_t deadline, struct error *err) {
     struct pollfd fds[CLIENT_POLL_COUNT] = { 0 };
     if (client_prepare_poll(client, fds, err) < 0)
         return -err->code;

@@ -50,9 +50,6 @@ int client_receive(struct client *client, struct error *err);
 /* As link_next(). An error message about the whole connection becomes a failure. */
 int client_next(struct client *client, struct packet *out, struct error *err);
 
-/* The three steps before that one. Take all packets first. ETIMEDOUT past the deadline. */
-int client_wait(struct client *client, int64_t deadline, struct error *err);
-
 /* For a packet on a request's channel: 0 if the request goes on, 1 for its result, and a failure
  * for its error, which also sets `exit_code` to 125, 126 or 127. */
 int client_check_answer(const struct packet *packet, int *exit_code, struct error *err);

@@ -53,16 +53,6 @@ static int await_job_result(struct client *client, const struct flow *flow, int6
     return 0;
 }
 
-int client_wait_job(struct client *client, uint32_t job, int64_t deadline, struct job_result *out,
-                    struct error *err) {
-    struct flow flow;
-    struct json_writer writer = client_begin_request(client, "wait", &flow);
-    json_put_u64(&writer, "job", job);
-    if (client_end_request(client, &writer, err) < 0)
-        return -err->code;
-    return await_job_result(client, &flow, deadline, out, err);
-}
-
 int client_kill_job(struct client *client, const struct kill_request *request, int64_t deadline,
                     struct job_result *out, struct error *err) {
     struct flow flow;

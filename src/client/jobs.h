@@ -18,8 +18,6 @@ struct job_list {
 /* By rising id. The list lives in `arena`. */
 int client_list_jobs(struct client *client, int64_t deadline, struct arena *arena,
                      struct job_list *out, struct error *err);
-int client_wait_job(struct client *client, uint32_t job, int64_t deadline, struct job_result *out,
-                    struct error *err);
 /* Without a signal, returns once the job's processes are gone, and `out` says how it ended. */
 int client_kill_job(struct client *client, const struct kill_request *request, int64_t deadline,
                     struct job_result *out, struct error *err);

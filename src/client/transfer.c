@@ -186,15 +186,6 @@ ssize_t transfer_read(struct transfer *transfer, const char **data, struct error
     return -err->code;
 }
 
-int transfer_read_to_fd(struct transfer *transfer, int fd, struct error *err) {
-    const char *data = NULL;
-    ssize_t size;
-    while ((size = transfer_read(transfer, &data, err)) > 0)
-        if (fd_write_all(fd, data, (size_t)size) < 0)
-            return error_errno(err, "write the output");
-    return (int)size;
-}
-
 int transfer_read_to_buffer(struct transfer *transfer, size_t limit, struct buffer *out,
                             struct error *err) {
     const char *data = NULL;

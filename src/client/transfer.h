@@ -37,7 +37,6 @@ void transfer_end_input(struct transfer *transfer);
 /* Returns the size of the next piece of output, which is valid until the next call, or 0 once the
  * operation has succeeded. */
 ssize_t transfer_read(struct transfer *transfer, const char **data, struct error *err);
-/* Both read to the end. More than `limit` bytes is EFBIG; `out` then has the first `limit`. */
-int transfer_read_to_fd(struct transfer *transfer, int fd, struct error *err);
+/* Reads to the end. More than `limit` bytes is EFBIG; `out` then has the first `limit`. */
 int transfer_read_to_buffer(struct transfer *transfer, size_t limit, struct buffer *out,
                             struct error *err);

@@ -89,7 +89,6 @@ int api_reply_empty(struct api_call *call, int status, struct error *err);
 /* Write one value to this, then pass it on with api_reply_json() or api_stream_json(). */
 struct json_writer *api_json(struct api_call *call);
 int api_reply_json(struct api_call *call, int status, struct error *err);
-void api_reply_failure(struct api_call *call, const struct error *failure);
 
 /* Sends the head of a chunked 200 at once. The stream ends when the handler returns. Writes wait
  * for the reader, and fail with EPIPE once it has gone. */
@@ -102,7 +101,5 @@ int api_stream_json(struct api_call *call, struct error *err);
 int api_hijack(struct api_call *call, bool framed, struct error *err);
 /* The type of a stream of output. */
 const char *api_stream_type(const struct api_call *call, bool framed);
-/* Polling the socket for no events tells the same. */
-bool api_client_has_gone(const struct api_call *call);
 /* Completes the response once the handler has returned `outcome`, and frees what the call holds. */
 void api_call_end(struct api_call *call, int outcome, const struct error *failure);

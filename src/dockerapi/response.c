@@ -106,7 +106,7 @@ static int status_of(int code) {
     return 500;
 }
 
-void api_reply_failure(struct api_call *call, const struct error *failure) {
+static void reply_failure(struct api_call *call, const struct error *failure) {
     struct error unheard;
     struct json_writer *writer = api_json(call);
     json_begin_object(writer, NULL);
@@ -173,15 +173,11 @@ int api_hijack(struct api_call *call, bool framed, struct error *err) {
     return 0;
 }
 
-bool api_client_has_gone(const struct api_call *call) {
-    return poll(&(struct pollfd){ .fd = call->socket }, 1, 0) > 0;
-}
-
 void api_call_end(struct api_call *call, int outcome, const struct error *failure) {
     if (call->body_pump && kill(call->body_pump, SIGKILL) == 0)
         waitpid(call->body_pump, NULL, 0);
     if (outcome < 0 && call->phase == API_UNANSWERED)
-        api_reply_failure(call, failure);
+        reply_failure(call, failure);
     else if (outcome < 0 ||
              (call->phase == API_STREAMING && fd_write_all(call->socket, "0\r\n\r\n", 5) < 0))
         call->closing = true;

@@ -15,7 +15,7 @@ int plugin_check_variables(const struct plugin_manifest *manifest, struct error 
     return 0;
 }
 
-int plugin_check_pair(const struct plugin_manifest *first, const struct plugin_manifest *second,
+static int check_pair(const struct plugin_manifest *first, const struct plugin_manifest *second,
                       struct error *err) {
     FOR_EACH(one, first->actions)
         FOR_EACH(other, second->actions)
@@ -30,7 +30,7 @@ int plugin_check_set(const struct plugin_set *set, struct error *err) {
         if (plugin_check_variables(&build->manifest, err) < 0)
             return -err->code;
         for (const struct plugin_build *earlier = set->items; earlier < build; earlier++)
-            if (plugin_check_pair(&earlier->manifest, &build->manifest, err) < 0)
+            if (check_pair(&earlier->manifest, &build->manifest, err) < 0)
                 return -err->code;
     }
     return 0;

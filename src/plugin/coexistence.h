@@ -5,8 +5,5 @@
 
 /* Refuses a variable that would change what the image's own programs find or load. */
 int plugin_check_variables(const struct plugin_manifest *manifest, struct error *err);
-/* Refuses two plugins that have an action of one name. */
-int plugin_check_pair(const struct plugin_manifest *first, const struct plugin_manifest *second,
-                      struct error *err);
-/* Both, for all of a set. */
+/* Does that for all of a set, and refuses two plugins that have an action of one name. */
 int plugin_check_set(const struct plugin_set *set, struct error *err);

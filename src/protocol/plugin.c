@@ -1,6 +1,6 @@
 #include "protocol/plugin.h"
 
-const struct name plugin_state_names[] = {
+static const struct name plugin_state_names[] = {
     { "waiting", PLUGIN_WAITING },
     { "checking", PLUGIN_CHECKING },
     { "starting", PLUGIN_STARTING },

@@ -20,7 +20,6 @@ enum plugin_state {
     PLUGIN_RESTARTING, /* its service has died, and the next one is not yet started */
     PLUGIN_STOPPED,
 };
-extern const struct name plugin_state_names[];
 
 struct action_summary {
     const char *name, *description;

@@ -103,7 +103,8 @@ uint64_t security_capabilities(const struct sandbox_security *security, uint64_t
     return (set & ~set_of(security->cap_drop)) | set_of(security->cap_add);
 }
 
-bool security_names_root(const char *user) {
+/* Whether USER[:GROUP] spells root. The supervisor judges what other names stand for. */
+static bool names_root(const char *user) {
     size_t size = strcspn(user, ":");
     return strspn(user, "0") == size || (size == strlen("root") && text_after(user, "root"));
 }
@@ -116,7 +117,7 @@ static const char *find_weakening(const struct sandbox_config *config) {
         return "--security-opt seccomp, other than seccomp=strict,";
     if (config->network == SANDBOX_NETWORK_HOST)
         return "--network host";
-    return !text_is_empty(config->user) && security_names_root(config->user) ? "--user root" : NULL;
+    return !text_is_empty(config->user) && names_root(config->user) ? "--user root" : NULL;
 }
 
 int security_check(const struct sandbox_config *config, struct error *err) {
@@ -149,7 +150,7 @@ void security_complete(struct sandbox_config *config) {
     config->limits.memory = config->limits.memory ?: HARDENED_MEMORY;
     config->limits.pids = config->limits.pids ?: HARDENED_PIDS;
     config->limits.disk = config->limits.disk ?: HARDENED_DISK;
-    if (text_is_empty(config->user) || security_names_root(config->user))
+    if (text_is_empty(config->user) || names_root(config->user))
         config->user = HARDENED_USER;
 }
 

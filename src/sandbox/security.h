@@ -18,8 +18,6 @@ int security_add_option(struct sandbox_security *security, const char *option, b
 
 /* The set that a job has as root. `held` is what the host can give. */
 uint64_t security_capabilities(const struct sandbox_security *security, uint64_t held);
-/* Whether USER[:GROUP] spells root. The supervisor judges what other names stand for. */
-bool security_names_root(const char *user);
 
 /* Part of sandbox_config_check(): refuses what cannot be had, or would weaken --hardened. */
 int security_check(const struct sandbox_config *config, struct error *err);

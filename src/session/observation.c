@@ -69,8 +69,7 @@ void observation_put_tree(struct observation *out, const char *key, const struct
     (*slot)->next = next;
 }
 
-void observation_put_text(struct observation *out, const char *key, const char *bytes,
-                          size_t size) {
+static void put_text(struct observation *out, const char *key, const char *bytes, size_t size) {
     AUTO_BUFFER struct buffer text = { 0 };
     utf8_append_repaired(&text, bytes, size);
     const char *copy = arena_copy(&out->arena, buffer_text(&text), text.size);
@@ -80,7 +79,7 @@ void observation_put_text(struct observation *out, const char *key, const char *
 }
 
 void observation_put_string(struct observation *out, const char *key, const char *text) {
-    observation_put_text(out, key, text, strlen(text));
+    put_text(out, key, text, strlen(text));
 }
 
 void observation_put_number(struct observation *out, const char *key, int64_t value) {

@@ -15,7 +15,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 enum { FRAMED = 1, DETACHED = 2, WITH_INPUT = 4, GREETED = 8 };
 /* The upper four bits. */
-enum use { EXEC, LIST, WAIT, KILL, LOGS, FOLLOW, RECORD, USE_COUNT };
+enum use { EXEC, LIST, KILL, LOGS, FOLLOW, RECORD, USE_COUNT };
 
 static int play(uint8_t mode, const uint8_t *data, size_t size) {
     static const char hello[] = "\5\0\0\0\0\0\0\34{\"type\":\"hello\",\"version\":1}";
@@ -66,8 +66,6 @@ static int ask_about_jobs(enum use use, struct client *client, struct error *err
     switch (use) {
     case LIST:
         return list_jobs(client, err);
-    case WAIT:
-        return client_wait_job(client, 1, NO_DEADLINE, &result, err);
     case KILL:
         return client_kill_job(client, &(struct kill_request){ .job = 1 }, NO_DEADLINE, &result,
                                err);

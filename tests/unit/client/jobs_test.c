@@ -36,10 +36,14 @@ TestSuite(client_jobs, .init = connect_client, .fini = close_client, .timeout = 
 
 Test(client_jobs, a_wait_that_ran_out_leaves_the_connection_usable) {
     struct job_result result;
-    cr_assert_eq(client_wait_job(&client, 4, clock_now_ms() + 10, &result, &err), -ETIMEDOUT);
+    cr_assert_eq(client_kill_job(&client, &(struct kill_request){ .job = 4 }, clock_now_ms() + 10,
+                                 &result, &err),
+                 -ETIMEDOUT);
     say(FRAME_MESSAGE, 1, "{\"type\":\"result\",\"job\":4,\"reason\":\"exit\",\"exit_code\":1}");
     say(FRAME_MESSAGE, 2, "{\"type\":\"result\",\"job\":5,\"reason\":\"exit\",\"exit_code\":2}");
-    cr_assert_eq(client_wait_job(&client, 5, clock_now_ms() + 30000, &result, &err), 0);
+    cr_assert_eq(client_kill_job(&client, &(struct kill_request){ .job = 5 },
+                                 clock_now_ms() + 30000, &result, &err),
+                 0);
     cr_expect_eq(result.exit_code, 2);
 }
 
