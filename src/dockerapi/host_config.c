@@ -3,7 +3,6 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "dockerapi/host_extras.h"
-#include "dockerapi/host_mounts.h"
 #include "dockerapi/strict.h"
 #include "protocol/job.h"
 #include "sandbox/security.h"
@@ -193,8 +192,9 @@ static int apply_security(struct api_call *call, const struct host_config *host,
     return 0;
 }
 
-int host_config_apply(struct api_call *call, const struct json *object, const struct json *exposed,
-                      struct sandbox_config *config, struct error *err) {
+int host_config_decode(struct api_call *call, const struct json *object, const struct json *exposed,
+                       struct sandbox_config *config, struct wanted_mounts *mounts,
+                       struct error *err) {
     struct arena *arena = &call->arena;
     struct host_config host = { 0 };
     if (strict_decode(object, "HostConfig", fields, &host, arena, err) < 0)
@@ -212,5 +212,5 @@ int host_config_apply(struct api_call *call, const struct json *object, const st
         apply_ports(&host, exposed, arena, &config->ports, err) < 0 ||
         apply_security(call, &host, &config->security, err) < 0)
         return -err->code;
-    return host_mounts_apply(call, &host.mounts, config, err);
+    return host_mounts_decode(&host.mounts, arena, mounts, err);
 }

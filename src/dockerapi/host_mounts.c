@@ -52,20 +52,37 @@ static int locate(struct api_call *call, const char *path, const char *given, bo
     return open_allowed(call, path, given, real, err);
 }
 
+int host_mounts_apply(struct api_call *call, struct wanted_mounts wanted,
+                      struct sandbox_config *config, struct error *err) {
+    struct sandbox_mounts *list = &config->mounts;
+    FOR_EACH(item, wanted) {
+        struct sandbox_mount mount = item->mount;
+        if (mount.type == SANDBOX_MOUNT_BIND) {
+            AUTO_FD int fd =
+                locate(call, mount.source, mount.source, item->makes_source, 0, &mount.origin, err);
+            if (fd < 0)
+                return fd;
+        }
+        size_t at = 0;
+        while (at < list->count && !text_equal(list->items[at].target, mount.target))
+            at++;
+        *(at < list->count ? &list->items[at] : LIST_ADD(&call->arena, *list)) = mount;
+    }
+    return 0;
+}
+
 struct mounting {
-    struct api_call *call;
-    struct sandbox_mounts *list;
-    size_t defaults;
+    struct arena *arena;
+    struct wanted_mounts *list;
 };
 
-static int add(struct mounting *mounting, struct sandbox_mount mount, struct error *err) {
-    struct sandbox_mounts *list = mounting->list;
-    if (list->count >= SANDBOX_MOUNTS_MAX)
+static int add(struct mounting *mounting, struct wanted_mount wanted, struct error *err) {
+    if (mounting->list->count >= SANDBOX_MOUNTS_MAX)
         return error_set(err, E2BIG, "more than %d mounts", SANDBOX_MOUNTS_MAX);
-    size_t at = 0;
-    while (at < mounting->defaults && !text_equal(list->items[at].target, mount.target))
-        at++;
-    *(at < mounting->defaults ? &list->items[at] : LIST_ADD(&mounting->call->arena, *list)) = mount;
+    FOR_EACH(earlier, *mounting->list)
+        if (text_equal(earlier->mount.target, wanted.mount.target))
+            return error_set(err, EINVAL, "duplicate mount point %s", wanted.mount.target);
+    *LIST_ADD(mounting->arena, *mounting->list) = wanted;
     return 0;
 }
 
@@ -80,20 +97,18 @@ static int parse_target(const char *target, struct arena *arena, struct sandbox_
 
 static int add_bind(struct mounting *mounting, const char *source, const char *target,
                     bool read_only, bool make, struct error *err) {
-    struct api_call *call = mounting->call;
     struct sandbox_mount mount;
     if (text_is_empty(source) || *source != '/')
         return error_set(err, ENOTSUP,
                          "sandbar does not support named volumes, such as '%s'; bind a folder of "
                          "the host by its absolute path",
                          source ?: "");
-    if (parse_target(target, &call->arena, &mount, err) < 0)
+    if (parse_target(target, mounting->arena, &mount, err) < 0)
         return -err->code;
     mount.type = SANDBOX_MOUNT_BIND;
     mount.source = source;
     mount.read_only = read_only;
-    AUTO_FD int fd = locate(call, source, source, make, 0, &mount.origin, err);
-    return fd < 0 ? fd : add(mounting, mount, err);
+    return add(mounting, (struct wanted_mount){ mount, make }, err);
 }
 
 static int add_bind_text(struct mounting *mounting, const char *text, struct error *err) {
@@ -102,7 +117,7 @@ static int add_bind_text(struct mounting *mounting, const char *text, struct err
         { "z", false },         { "Z", false },  { "consistent", false }, { "cached", false },
         { "delegated", false }, { 0 },
     };
-    char *rest = arena_strdup(&mounting->call->arena, text);
+    char *rest = arena_strdup(mounting->arena, text);
     const char *source = strsep(&rest, ":");
     const char *target = strsep(&rest, ":");
     bool read_only = false;
@@ -118,12 +133,12 @@ static int add_bind_text(struct mounting *mounting, const char *text, struct err
 
 static int add_tmpfs(struct mounting *mounting, const char *target, const char *options,
                      struct error *err) {
-    struct arena *arena = &mounting->call->arena;
+    struct arena *arena = mounting->arena;
     struct sandbox_mount mount;
     if (parse_target(target, arena, &mount, err) < 0 ||
         mount_parse_tmpfs(arena_format(arena, "%s:%s", target, options), arena, &mount, err) < 0)
         return -err->code;
-    return add(mounting, mount, err);
+    return add(mounting, (struct wanted_mount){ .mount = mount }, err);
 }
 
 struct mount_object {
@@ -157,7 +172,7 @@ static const struct json_field tmpfs_fields[] = {
 };
 
 static int add_object(struct mounting *mounting, const struct json *object, struct error *err) {
-    struct arena *arena = &mounting->call->arena;
+    struct arena *arena = mounting->arena;
     struct mount_object mount = { .type = "" };
     if (strict_decode(object, "HostConfig.Mounts", mount_fields, &mount, arena, err) < 0)
         return -err->code;
@@ -182,22 +197,22 @@ static int add_object(struct mounting *mounting, const struct json *object, stru
     return add_tmpfs(mounting, mount.target, arena_strdup(arena, buffer_text(&options)), err);
 }
 
-int host_mounts_apply(struct api_call *call, const struct host_mounts *wanted,
-                      struct sandbox_config *config, struct error *err) {
-    struct mounting mounting = { call, &config->mounts, config->mounts.count };
-    FOR_EACH(tmpfs, wanted->tmpfs)
+int host_mounts_decode(const struct host_mounts *given, struct arena *arena,
+                       struct wanted_mounts *out, struct error *err) {
+    struct mounting mounting = { arena, out };
+    FOR_EACH(tmpfs, given->tmpfs)
         if (add_tmpfs(&mounting, tmpfs->key, tmpfs->value, err) < 0)
             return -err->code;
-    const char *shm = arena_format(&call->arena, "mode=1777,size=%" PRIu64, wanted->shm_size);
-    if (wanted->shm_size && add_tmpfs(&mounting, "/dev/shm", shm, err) < 0)
+    const char *shm = arena_format(arena, "mode=1777,size=%" PRIu64, given->shm_size);
+    if (given->shm_size && add_tmpfs(&mounting, "/dev/shm", shm, err) < 0)
         return -err->code;
-    if (wanted->mounts && wanted->mounts->type != JSON_ARRAY)
+    if (given->mounts && given->mounts->type != JSON_ARRAY)
         return error_set(err, EINVAL, "HostConfig.Mounts: expected a list");
-    for (const struct json *item = wanted->mounts ? wanted->mounts->first : NULL; item;
+    for (const struct json *item = given->mounts ? given->mounts->first : NULL; item;
          item = item->next)
         if (add_object(&mounting, item, err) < 0)
             return -err->code;
-    FOR_EACH(bind, wanted->binds)
+    FOR_EACH(bind, given->binds)
         if (add_bind_text(&mounting, *bind, err) < 0)
             return -err->code;
     return 0;
