@@ -6,11 +6,10 @@
 #include "dockerapi/container.h"
 #include "dockerapi/handlers.h"
 #include "dockerapi/rendezvous.h"
-#include "linux/unix_socket.h"
-#include "sandbox/control.h"
+#include "sandbox/sandbox.h"
 #include "sandbox/tidings.h"
 
-#include <sys/socket.h>
+#include <errno.h>
 
 enum condition { NOT_RUNNING, NEXT_EXIT, REMOVED };
 static const struct name conditions[] = {
@@ -26,42 +25,47 @@ struct waiting {
     bool gone;
 };
 
-/* A stop with no signal and no time limit only asks to be told. Its answer is read later. */
-static void subscribe(struct waiting *waiting) {
-    struct error gone;
-    struct control_message message = { .type = CONTROL_STOP, .timeout_ms = -1 };
-    int monitor =
-        unix_socket_connect(waiting->sandbox->dir, SANDBOX_MONITOR_SOCKET, SOCK_SEQPACKET, &gone);
-    if (monitor >= 0 && control_send(monitor, &message) >= 0)
-        fd_wait(monitor, POLLIN, clock_now_ms() + waiting->call->options->timeout_ms);
-    waiting->monitor = MAX(monitor, -1);
+static void remember_end(struct waiting *waiting) {
+    if (waiting->sandbox->state.finished > waiting->last.finished)
+        waiting->last = waiting->sandbox->state;
 }
 
-static int look(struct waiting *waiting, struct error *err) {
-    struct sandbox *sandbox = waiting->sandbox;
-    int result = rendezvous_join(waiting->rendezvous, sandbox, RENDEZVOUS_WAITS, err);
+/* A monitor that has just gone is no error. */
+static int subscribe(struct waiting *waiting, struct error *err) {
+    int monitor = sandbox_subscribe(waiting->sandbox, err);
+    waiting->monitor = MAX(monitor, -1);
+    remember_end(waiting);
+    return monitor == -ECONNRESET ? 0 : MIN(monitor, 0);
+}
+
+static int look_once(struct waiting *waiting, struct error *err) {
+    int result = rendezvous_join(waiting->rendezvous, waiting->sandbox, RENDEZVOUS_WAITS, err);
     waiting->gone = result == -ENOENT;
-    if (sandbox->state.finished > waiting->last.finished)
-        waiting->last = sandbox->state;
-    if (result >= 0 && sandbox->monitored)
-        subscribe(waiting);
-    return waiting->gone ? 0 : result;
+    remember_end(waiting);
+    if (result < 0)
+        return waiting->gone ? 0 : result;
+    return waiting->sandbox->monitored ? subscribe(waiting, err) : 0;
+}
+
+/* Afterwards the end is either known or subscribed to, so the sandbox may remove itself. */
+static int look(struct waiting *waiting, struct error *err) {
+    if (look_once(waiting, err) < 0)
+        return -err->code;
+    bool just_ended = !waiting->gone && waiting->sandbox->monitored && waiting->monitor < 0;
+    return just_ended ? look_once(waiting, err) : 0;
 }
 
 static int await_end(struct waiting *waiting, struct error *err) {
     AUTO_FD int monitor = fd_give(&waiting->monitor);
-    struct control_message message = { .type = CONTROL_DONE };
-    while (message.type == CONTROL_DONE) {
-        struct pollfd fds[] = { { .fd = waiting->call->socket }, { monitor, POLLIN, 0 } };
-        if (fd_poll(fds, COUNT_OF(fds), NO_DEADLINE) < 0 || fds[0].revents)
-            return error_set(err, EPIPE, "the client has gone");
-        if (control_receive(monitor, NO_DEADLINE, &waiting->call->arena, &message, err) < 0)
-            return err->code == ECONNRESET ? 0 : -err->code;
-    }
-    if (message.type == CONTROL_ENDED)
-        waiting->last = message.state;
+    struct pollfd fds[] = { { .fd = waiting->call->socket }, { monitor, POLLIN, 0 } };
+    if (fd_poll(fds, COUNT_OF(fds), NO_DEADLINE) < 0 || fds[0].revents)
+        return error_set(err, EPIPE, "the client has gone");
+    int result = sandbox_await_end(waiting->sandbox, monitor, err);
+    if (result == -ECONNRESET)
+        return 0;
+    remember_end(waiting);
     tidings_let_go(waiting->sandbox);
-    return 0;
+    return result == -ECANCELED ? 0 : result;
 }
 
 static int await_change(struct waiting *waiting, struct error *err) {
@@ -69,7 +73,8 @@ static int await_change(struct waiting *waiting, struct error *err) {
         int cue = rendezvous_await(waiting->rendezvous, waiting->call, err);
         if (cue != CUE_PREPARE)
             return MIN(cue, 0);
-        subscribe(waiting);
+        if (subscribe(waiting, err) < 0)
+            return -err->code;
         rendezvous_close(waiting->rendezvous);
     }
     return waiting->monitor < 0 ? 0 : await_end(waiting, err);
@@ -101,6 +106,8 @@ int api_container_wait(struct api_call *call, struct error *err) {
     struct waiting waiting = { call, &sandbox, &rendezvous, .monitor = -1 };
     if (api_open_container(call, call->target, &sandbox, err) < 0 || look(&waiting, err) < 0)
         return -err->code;
+    if (waiting.gone && !waiting.last.finished)
+        return error_set(err, ENOENT, "No such container: %s", call->target);
     tidings_let_go(&sandbox);
     /* The CLI sends its start only once it has this head. */
     int result = api_stream_begin(call, "application/json", err)

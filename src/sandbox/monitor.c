@@ -185,6 +185,8 @@ static int tear_down(struct monitor *monitor, struct error *err) {
         sandbox_lock(sandbox, err) < 0)
         return -err->code;
     sandbox->state.expired = monitor->expired;
+    /* systemd removes a scope's cgroup, and with it the count, as soon as it is empty. */
+    sandbox->state.oom_killed |= monitor->recorder.out_of_memory;
     sandbox_note_end(sandbox);
     int result = record_end(monitor, err);
     drop_fd(&monitor->state_lock);
@@ -202,8 +204,7 @@ static _Noreturn void finish(struct monitor *monitor) {
     struct control_message ended = { .type = CONTROL_ENDED, .state = monitor->sandbox->state };
     if (result < 0)
         ended.state.error = err.text;
-    for (const struct peer *peer = monitor->peers; peer; peer = peer->next)
-        control_send(peer->watch.fd, &ended);
+    monitor_tell_everyone(monitor, &ended);
     _exit(result < 0);
 }
 

@@ -46,6 +46,8 @@ int monitor_attach_relays(struct monitor *monitor, struct error *err);
 size_t monitor_make_room_for_waiters(void);
 void monitor_add_peer(struct monitor *monitor, int socket, bool holds_sandbox);
 void monitor_accept_peer(void *context, uint32_t events);
+/* Its last word, also to those who connected during the teardown. */
+void monitor_tell_everyone(struct monitor *monitor, const struct control_message *message);
 void monitor_dismiss_waiters(struct monitor *monitor, const struct peer *requester);
 
 /* monitor_freeze.c */

@@ -126,6 +126,14 @@ void monitor_accept_peer(void *context, uint32_t events) {
         loop_watch(&monitor->loop, &monitor->listener, 0);
 }
 
+void monitor_tell_everyone(struct monitor *monitor, const struct control_message *message) {
+    for (const struct peer *peer = monitor->peers; peer; peer = peer->next)
+        control_send(peer->watch.fd, message);
+    for (int late; (late = accept4(monitor->listener.fd, NULL, NULL, SOCK_CLOEXEC)) >= 0;
+         close(late))
+        control_send(late, message);
+}
+
 /* Those who only wait get half of the descriptors, so that a stop always gets through. */
 size_t monitor_make_room_for_waiters(void) {
     struct rlimit files = { 0 };

@@ -2,6 +2,7 @@
 
 #include "base/fd.h"
 #include "base/scope.h"
+#include "base/text.h"
 
 #include <signal.h>
 #include <string.h>
@@ -34,8 +35,12 @@ static int receive(struct recorder *recorder, struct error *err) {
     struct packet packet;
     int status = client_receive(&recorder->client, err);
     while (status >= 0 && (status = client_next(&recorder->client, &packet, err)) > 0) {
-        if (packet.kind != PACKET_DATA || packet.channel != recorder->flow.channel)
+        if (packet.channel != recorder->flow.channel)
             continue;
+        if (packet.kind != PACKET_DATA) {
+            recorder->out_of_memory |= text_equal(packet.type, "out_of_memory");
+            continue;
+        }
         if (flow_accept(&recorder->flow, packet.size, err) < 0)
             return -err->code;
         record(recorder, &packet);

@@ -15,6 +15,7 @@ struct recorder {
     struct flow flow;
     struct log_writer log;
     struct character_carry carries[STREAM_STDERR + 1];
+    bool out_of_memory; /* the supervisor says that this ended the main command */
 };
 
 /* Call it before the main command starts, with the connection that configured the supervisor, which

@@ -157,21 +157,36 @@ int sandbox_freeze(struct sandbox *sandbox, int *root, struct error *err) {
     return fd_give(&socket);
 }
 
-int sandbox_wait(struct sandbox *sandbox, struct error *err) {
-    if (sandbox_refresh(sandbox, err) < 0)
-        return -err->code;
-    if (!sandbox->monitored)
-        return 0;
+int sandbox_subscribe(struct sandbox *sandbox, struct error *err) {
     /* A stop with no signal and no time limit only asks to be told. */
     struct control_message message = { .type = CONTROL_STOP, .timeout_ms = -1 };
-    int result = ask_and_await_end(sandbox, &message, err);
-    if (result >= 0 && message.type == CONTROL_ROLLED_BACK)
+    AUTO_FD int socket = ask_monitor(sandbox, &message, err);
+    if (socket < 0 || message.type == CONTROL_DONE)
+        return fd_give(&socket);
+    sandbox->state = message.state;
+    return error_set(err, ECONNRESET, "the monitor has gone");
+}
+
+int sandbox_await_end(struct sandbox *sandbox, int subscription, struct error *err) {
+    struct control_message message;
+    if (control_receive(subscription, NO_DEADLINE, &sandbox->arena, &message, err) < 0)
+        return -err->code;
+    if (message.type == CONTROL_ROLLED_BACK)
         return sandbox_was_rolled_back(sandbox, err);
-    if (result >= 0)
-        sandbox->state = message.state;
-    if (result != -ECONNRESET)
-        return result;
-    result = sandbox_refresh(sandbox, err);
+    sandbox->state = message.state;
+    return 0;
+}
+
+int sandbox_wait(struct sandbox *sandbox, struct error *err) {
+    int result = sandbox_refresh(sandbox, err);
+    if (result >= 0 && sandbox->monitored) {
+        AUTO_FD int subscription = sandbox_subscribe(sandbox, err);
+        result = subscription < 0 ? subscription : sandbox_await_end(sandbox, subscription, err);
+    }
+    if (result == -ECONNRESET && sandbox->state.status == SANDBOX_EXITED)
+        return 0;
+    if (result == -ECONNRESET)
+        result = sandbox_refresh(sandbox, err);
     return result == -ENOENT && sandbox->state.status == SANDBOX_EXITED ? 0 : result;
 }
 

@@ -43,6 +43,10 @@ int sandbox_freeze(struct sandbox *sandbox, int *root, struct error *err);
 /* Returns once the sandbox has ended, with how in `sandbox->state`, even if that removed it.
  * ECANCELED if it is rolled back meanwhile. */
 int sandbox_wait(struct sandbox *sandbox, struct error *err);
+/* Its two halves: the first returns a descriptor that becomes readable when the second would not
+ * block. ECONNRESET if the monitor has gone; if it had a last word, that is in `sandbox->state`. */
+int sandbox_subscribe(struct sandbox *sandbox, struct error *err);
+int sandbox_await_end(struct sandbox *sandbox, int subscription, struct error *err);
 
 /* Sends the signal, then SIGKILL after the timeout unless that is negative, and returns once the
  * sandbox is torn down. One that has ended already is no error. One that is paused is thawed. */

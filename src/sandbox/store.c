@@ -213,6 +213,10 @@ static bool is_spent(const struct sandbox *sandbox) {
            (config->ttl_ms && clock_wall_ns() >= sandbox_config_expiry(config));
 }
 
+static bool is_at_rest(const struct sandbox_state *state) {
+    return state->status == SANDBOX_EXITED || state->status == SANDBOX_CREATED;
+}
+
 /* Returns whether the sandbox needs cleaning up after. */
 static int read_state(struct sandbox *sandbox, struct error *err) {
     int monitored = state_read(sandbox->dir, &sandbox->arena, &sandbox->state, err);
@@ -222,9 +226,7 @@ static int read_state(struct sandbox *sandbox, struct error *err) {
     if (monitored && sandbox->state.status == SANDBOX_RUNNING &&
         faccessat(sandbox->dir, SANDBOX_SUPERVISOR_SOCKET, F_OK, 0) < 0 && is_frozen(sandbox))
         sandbox->state.status = SANDBOX_PAUSED;
-    bool at_rest =
-        sandbox->state.status == SANDBOX_EXITED || sandbox->state.status == SANDBOX_CREATED;
-    return !monitored && (!at_rest || is_spent(sandbox));
+    return !monitored && (!is_at_rest(&sandbox->state) || is_spent(sandbox));
 }
 
 static int catch_up_with_rollback(struct sandbox *sandbox, struct error *err) {
@@ -248,13 +250,14 @@ int sandbox_settle(struct sandbox *sandbox, struct error *err) {
     if (delete_container(sandbox, err) < 0)
         return -err->code;
     bool was_up = sandbox_state_is_up(&sandbox->state);
-    sandbox->state = (struct sandbox_state){
-        .status = SANDBOX_EXITED,
-        .started = sandbox->state.started,
-        .finished = clock_wall_ns(),
-        .exit_code = 128 + SIGKILL,
-        .error = "its monitor was killed, or the host restarted",
-    };
+    if (!is_at_rest(&sandbox->state))
+        sandbox->state = (struct sandbox_state){
+            .status = SANDBOX_EXITED,
+            .started = sandbox->state.started,
+            .finished = clock_wall_ns(),
+            .exit_code = 128 + SIGKILL,
+            .error = "its monitor was killed, or the host restarted",
+        };
     if (was_up)
         sandbox_note_end(sandbox);
     if (is_spent(sandbox))

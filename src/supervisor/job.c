@@ -200,11 +200,22 @@ static void seal_outputs(void *context) {
     job_settle(job);
 }
 
+static void report_out_of_memory(struct channel *recorder) {
+    if (!recorder)
+        return;
+    struct flow *flow = &recorder->flow;
+    struct json_writer writer =
+        link_begin(flow->link, FRAME_MESSAGE, flow->channel, "out_of_memory");
+    link_end(flow->link, &writer);
+}
+
 void job_end(struct job *job, int wait_status) {
     struct supervisor *supervisor = job->supervisor;
     loop_cancel_timer(&supervisor->loop, &job->timeout);
     record_end(job, wait_status);
     job_input_close(job);
+    if (job->main && job->result.reason == JOB_END_OUT_OF_MEMORY)
+        report_out_of_memory(supervisor->recorder);
     if (job->main)
         supervisor_end_main(supervisor, job->result.exit_code);
     /* Pipes mostly end by themselves at once. A terminal never does. */

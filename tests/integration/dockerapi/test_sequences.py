@@ -7,7 +7,7 @@ import pytest
 from dockerapi.archives import tar_of
 from dockerapi.clients import busybox
 from plugins.script_plugins import READY, write_plugin
-from support import wait_until
+from support import soak, wait_until
 
 
 def test_a_quick_container_that_removes_itself_is_still_heard(serve):
@@ -18,6 +18,18 @@ def test_a_quick_container_that_removes_itself_is_still_heard(serve):
     late.start()
     wait_until(lambda: not serve.client.api.containers(), "its end")
     assert (late.logs(), late.wait()["StatusCode"]) == (b"end", 3)
+    wait_until(lambda: not serve.sandbar.entries(), "the removals")
+
+
+@pytest.mark.soak
+@pytest.mark.deadline(soak.amount(120, 1200))
+def test_a_wait_that_meets_the_teardown_gets_the_true_status(serve):
+    api, image = serve.client.api, busybox(serve)
+    host = api.create_host_config(auto_remove=True, network_mode="none")
+    for _ in range(soak.amount(30, 600)):
+        name = api.create_container(image, "sh -c 'exit 3'", host_config=host)["Id"]
+        api.start(name)
+        assert api.wait(name)["StatusCode"] == 3
     wait_until(lambda: not serve.sandbar.entries(), "the removals")
 
 

@@ -89,3 +89,21 @@ def test_limits_through_the_users_systemd(user, images):
     pid = state(user.sandbar, user.sandbar.up(*LIMITS))["Pid"]
     user("systemctl", "--user", "daemon-reload")
     assert limits_of(pid) == FILES
+
+
+@pytest.mark.emulated
+def test_running_out_of_memory_is_known_though_systemd_has_removed_the_cgroup(user, images):
+    user.start_manager()
+    sandbar = user.sandbar
+    sandbar("run", "-d", "--name", "hog", "-m", "16m", images.busybox.folder, "sh", "-c",
+            "until test -e /tmp/go; do sleep .1; done; exec probe allocate 64")
+    running = state(sandbar, "hog")
+    folder = cgroup_folder(running["Pid"], "pids")
+    os.kill(running["MonitorPid"], signal.SIGSTOP)
+    try:
+        sandbar("exec", "-d", "hog", "touch", "/tmp/go")
+        wait_until(lambda: not folder.exists(), "systemd to remove the scope")
+    finally:
+        os.kill(running["MonitorPid"], signal.SIGCONT)
+    assert sandbar("wait", "hog").stdout == "137\n"
+    assert state(sandbar, "hog")["OOMKilled"]
