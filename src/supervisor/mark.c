@@ -19,6 +19,8 @@ static struct {
     uint64_t first; /* random, so that supervisors which share a host tell theirs apart */
     uint64_t key;   /* for the filter */
     bool protected;
+    uid_t uid; /* the supervisor's real ids */
+    gid_t gid;
 } marks;
 
 static uint64_t mark_of(uint32_t job) {
@@ -29,6 +31,8 @@ static uint64_t mark_of(uint32_t job) {
         getrlimit(RLIMIT_LOCKS, &own);
         marks.first = MIN(UINT64_C(1) << 61 | random[0] >> 3, own.rlim_max);
         marks.key = random[1];
+        marks.uid = getuid();
+        marks.gid = getgid();
     }
     return marks.first - MIN(job, marks.first);
 }
@@ -45,17 +49,15 @@ int marks_protect(struct error *err) {
 
 int mark_set(uint32_t job, pid_t pid, uid_t uid, gid_t gid, struct error *err) {
     const struct rlimit limit = { mark_of(job), mark_of(job) };
-    uid_t own_uid = getuid();
-    gid_t own_gid = getgid();
     /* The kernel compares the caller's real ids, and those give up no privilege. */
-    bool borrows = pid != 0 && (uid != own_uid || gid != own_gid);
+    bool borrows = pid != 0 && (uid != marks.uid || gid != marks.gid);
     int result = 0;
     if ((borrows &&
          (setresgid(gid, (gid_t)-1, (gid_t)-1) < 0 || setresuid(uid, (uid_t)-1, (uid_t)-1) < 0)) ||
         syscall(SYS_prlimit64, pid, RLIMIT_LOCKS, &limit, NULL, marks.key) < 0)
         result = error_errno(err, "mark the command's processes");
-    if (borrows && (setresuid(own_uid, (uid_t)-1, (uid_t)-1) < 0 ||
-                    setresgid(own_gid, (gid_t)-1, (gid_t)-1) < 0))
+    if (borrows && (setresuid(marks.uid, (uid_t)-1, (uid_t)-1) < 0 ||
+                    setresgid(marks.gid, (gid_t)-1, (gid_t)-1) < 0))
         _exit(125);
     return result;
 }

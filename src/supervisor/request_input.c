@@ -157,7 +157,8 @@ int serve_input(struct request *request, struct error *err) {
     if (request_decode(request, input_request_fields, &wanted, err) < 0)
         return -err->code;
     struct job *job = job_find(request->supervisor, wanted.job);
-    if (!job && (wanted.job == 0 || wanted.job > request->supervisor->last_job))
+    /* One with no command is a file operation, which is not for clients to see. */
+    if (job ? !job->command : wanted.job == 0 || wanted.job > request->supervisor->last_job)
         return error_set(err, ESRCH, "no such job: %u", wanted.job);
     if (!job || job->state != JOB_RUNNING)
         return error_set(err, ESRCH, "job %u has ended", wanted.job);

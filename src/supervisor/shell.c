@@ -14,6 +14,8 @@
 
 /* For starting, and for reporting the state after a script. */
 enum { PATIENCE_MS = 10000 };
+/* Time in which the sandbox was paused, or got no processor, counts as one such step at most. */
+enum { WATCHDOG_STEP_MS = 100 };
 
 void shell_kill(struct shell *shell) {
     if (shell->process.pid == 0)
@@ -23,17 +25,25 @@ void shell_kill(struct shell *shell) {
         shell->phase = SHELL_DYING;
 }
 
-static void on_watchdog(void *shell) {
-    shell_kill(shell);
+void shell_kill_after(struct shell *shell, int patience_ms) {
+    shell->patience_ms = patience_ms;
+    loop_set_timer(&shell->supervisor->loop, &shell->watchdog, clock_now_ms() + WATCHDOG_STEP_MS);
+}
+
+static void on_watchdog(void *context) {
+    struct shell *shell = context;
+    if (shell->patience_ms > WATCHDOG_STEP_MS)
+        shell_kill_after(shell, shell->patience_ms - WATCHDOG_STEP_MS);
+    else
+        shell_kill(shell);
 }
 
 static void enter(struct shell *shell, enum shell_phase phase) {
-    struct loop *loop = &shell->supervisor->loop;
     shell->phase = phase;
     if (phase == SHELL_STARTING || phase == SHELL_SETTLING)
-        loop_set_timer(loop, &shell->watchdog, clock_now_ms() + PATIENCE_MS);
+        shell_kill_after(shell, PATIENCE_MS);
     else
-        loop_cancel_timer(loop, &shell->watchdog);
+        loop_cancel_timer(&shell->supervisor->loop, &shell->watchdog);
 }
 
 static void fail_calls(struct shell *shell, const struct error *err, int exit_code) {

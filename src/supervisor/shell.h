@@ -66,6 +66,7 @@ struct shell {
     struct child_watch process, holder; /* a pid of 0 when there is none */
     struct shell_pipes pipes;
     struct timer watchdog, reminder;
+    int patience_ms; /* that the watchdog has left */
     bool uses_own_bash, has_started, repaired;
     bool restart_untold;
 
@@ -89,6 +90,8 @@ void shell_advance(struct shell *shell);
 /* Takes one line of its events. */
 void shell_hear(struct shell *shell, const char *line);
 void shell_kill(struct shell *shell);
+/* Unless it enters another phase first. */
+void shell_kill_after(struct shell *shell, int patience_ms);
 /* Ends those that the connection owns. */
 void shells_release(const struct connection *connection);
 /* Ends them all, since an interactive bash ignores SIGTERM. */

@@ -42,7 +42,7 @@ static void interrupt(struct job *job) {
     struct shell *shell = job->driver_context;
     shell->reminder.expired = remind;
     remind(shell);
-    loop_set_timer(&shell->supervisor->loop, &shell->watchdog, clock_now_ms() + LEAVE_PATIENCE_MS);
+    shell_kill_after(shell, LEAVE_PATIENCE_MS);
 }
 
 static void pass_signal(struct job *job, struct signal_message message) {

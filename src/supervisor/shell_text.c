@@ -50,21 +50,22 @@ static bool lists_trap(const struct shell *shell, const char *name) {
     return false;
 }
 
-/* The DEBUG trap, which has to go before it prints among them, and the strings of a shell_state. */
+/* The DEBUG trap, which has to go before it prints among them, and the strings of a shell_state.
+ * The `!` makes the report fail, and so calls for a repair, if that word has become an alias. */
 static void report_state(const struct shell *shell, const char *definitions, struct buffer *out) {
     buffer_format(out,
-                  B "trap -p DEBUG >>%s/state; " B "trap - DEBUG; { " B "printf '\\0'; " B "pwd; " B
+                  B "trap -p DEBUG >>%s/state; " B "trap - DEBUG; { ! " B "printf '\\0'; " B "pwd; " B
                     "printf '\\0'; %s; " B "printf '\\0'; " B "trap; " B
                     "printf '\\0'; } >>%s/state",
                   shell->pipes.path, definitions, shell->pipes.path);
 }
 
-/* Where `set -e` ends the shell in spite of the ERR trap, the next one gets all of its state. */
+/* `set -e` can end the shell in spite of the ERR trap, so under it the next one gets all state. */
 static void set_exit_trap(const struct shell *shell, struct buffer *out) {
     AUTO_BUFFER struct buffer action = { 0 };
     buffer_append_text(&action, "{ ");
     report_state(shell,
-                 "case $-:${BASH_COMMAND-} in *:exit*) " B "export -p;; *e*:*) " B "shopt -p; " B
+                 "case $- in *e*) " B "shopt -p; " B
                  "declare -p; " B "declare -f; " B "alias -p; " B "umask -p; " B "trap; " B
                  "set +e; " B "set +o; " B "printf 'set -e\\n';; *) " B "export -p;; esac",
                  &action);
@@ -96,6 +97,8 @@ void shell_text_settle(const struct shell *shell, struct buffer *out) {
     buffer_append_text(out, B "enable " NEEDED_BUILTINS "; " B "set +etx; ");
     report_state(shell, B "export -p", out);
     buffer_append_text(out, " || " B "exit 125\n");
+    /* After a syntax error inside [[ ]], bash rejects the next line that has one. */
+    buffer_append_text(out, "[[ 1 ]]\n");
     report_event(shell, SHELL_EVENT_READY, out);
     buffer_append_text(out, "\n");
 }
@@ -110,7 +113,7 @@ void shell_text_run(const struct shell *shell, const char *streams, struct buffe
     report_event(shell, SHELL_EVENT_ENDED "${PIPESTATUS[0]-1}:$-:", out);
     buffer_append_text(out, "; " B "set +etx; " B "unset -v TMOUT PROMPT_COMMAND; ");
     buffer_format(out,
-                  "[[ -p /dev/fd/0 && /dev/fd/0 -ef %s/commands && -c /dev/fd/1 "
+                  "[[ /dev/fd/0 -ef %s/commands && -c /dev/fd/1 "
                   "&& -c /dev/fd/2 ]] || { " B
                   "unset -f exec; \\exec <%s/commands &>/dev/null; }\n",
                   path, path);
@@ -120,7 +123,7 @@ void shell_text_run(const struct shell *shell, const char *streams, struct buffe
 void shell_text_repair(const struct shell *shell, struct buffer *out) {
     buffer_append_text(out, "POSIXLY_CORRECT=y; \\unset -f builtin enable; "
                             "\\unset -v POSIXLY_CORRECT; \\enable builtin; " B
-                            "shopt -u inherit_errexit\n");
+                            "shopt -u inherit_errexit; " B "unalias '!' '{'\n");
     shell_text_settle(shell, out);
 }
 

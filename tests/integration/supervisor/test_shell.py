@@ -87,9 +87,10 @@ def test_scripts_and_their_output_pass_exactly(sh):
     sh.expect("cat; echo done", "done\n")
     sh.expect("return 4; echo no", status=4)
     sh("no_such_tool").assert_error("no_such_tool: command not found", status=127)
-    for broken in ['echo "open', "if true; then", "echo $(", "f() {", "echo a |", ")"]:
+    for broken in ['echo "open', "if true; then", "echo $(", "f() {", "echo a |", ")", "[[ a",
+                   "[[ a b ]]", "f() { [[ -z ]]; }"]:
         assert sh(broken).returncode == 2, broken
-        sh.expect("echo next", "next\n")
+        sh.expect("[[ a ]] && echo next", "next\n")
     assert sh("-", input="\ufeffecho a\r\necho b\r\n").stdout == "a\nb\n"
     text = "a line with $nothing 'in' it\n" * 180_000
     digest = hashlib.sha256(text.encode()).hexdigest()
@@ -110,7 +111,8 @@ HARMLESS = [
     "readonly IFS=0123/: PATH=/nowhere REPLY PS1", "set -a", "set -n", "set -t", "set -C", "set -u",
     "set -o posix", "set -m", "set -f -H -o history", "TMOUT=1 PROMPT_COMMAND='echo x; exit'",
     "ulimit -n 16 -f 0", "umask 777", "break", "continue 2", "return", "shift 1 2", "kill -9 -1",
-    "set -u; echo $missing", "echo $((1 / 0))", "kill -INT $$",
+    "set -u; echo $missing", "echo $((1 / 0))", "kill -INT $$", "eval '[[ a b ]]'; true",
+    "alias '!'=no", "alias '{'=no '[['=no",
 ]
 
 
@@ -148,7 +150,8 @@ def test_errexit_ends_the_script_and_keeps_the_state(sh):
     sh.expect("for i in 1 2; do g; done; echo no", status=6)
     sh.expect("false && true", status=1)
     sh.expect("g >/dev/null || echo no; (false; echo no); echo no", status=1)
-    for fatal in ["echo $missing", 'echo "open', "trap 'echo mine' ERR; false"]:
+    for fatal in ["echo $missing", 'echo "open', ". /missing", "exit 1",
+                  "trap 'echo mine' ERR; false"]:
         assert sh(fatal).returncode in (1, 2)
         sh.expect("f; [[ -o errexit && -o pipefail ]]", KEPT)
 
