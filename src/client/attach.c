@@ -8,7 +8,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-enum { GREETING_TIMEOUT_MS = 30000 };
 /* Output is written as it is read, so a wide window costs no memory. */
 enum { EXTRA_CREDIT = 8 << 20 };
 
@@ -114,14 +113,14 @@ static int turn(struct attachment *attachment, int64_t greeting_deadline, struct
         return attach_give_up(attachment, "the supervisor does not answer", err);
     if (timeout == 0 && !fds[0].revents)
         return error_set(err, ETIMEDOUT, "the supervisor did not answer within %d seconds",
-                         GREETING_TIMEOUT_MS / 1000);
+                         CLIENT_GREETING_TIMEOUT_MS / 1000);
     if (input->revents)
         forward_input(attachment);
     return fds[0].revents ? receive(attachment, err) : 0;
 }
 
 static int converse(struct attachment *attachment, struct error *err) {
-    int64_t greeting_deadline = clock_now_ms() + GREETING_TIMEOUT_MS;
+    int64_t greeting_deadline = clock_now_ms() + CLIENT_GREETING_TIMEOUT_MS;
     int status = send_request(attachment, err);
     while (status == 0)
         status = turn(attachment, greeting_deadline, err);

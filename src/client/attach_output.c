@@ -24,14 +24,9 @@ static void close_outlet(struct attachment *attachment, int fd) {
         error_errno(&attachment->stream_failure, "write to %s",
                     fd == STDOUT_FILENO ? "stdout" : "stderr");
     attachment->outlets[fd].closed = true;
-    struct flow *flow = &attachment->flow;
-    for (enum stream stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++) {
-        if (outlet_for(attachment, stream) != fd)
-            continue;
-        struct json_writer writer = link_begin(flow->link, FRAME_MESSAGE, flow->channel, "close");
-        json_put_i64(&writer, "stream", stream);
-        link_end(flow->link, &writer);
-    }
+    for (enum stream stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++)
+        if (outlet_for(attachment, stream) == fd)
+            client_close_output(&attachment->flow, stream);
 }
 
 /* Once the job has been told to end, a reader that takes nothing must not keep the client. */

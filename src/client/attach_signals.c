@@ -26,12 +26,6 @@ static void send_size(struct flow *flow) {
     link_end(flow->link, &writer);
 }
 
-static void send_signal(struct flow *flow, struct signal_message message) {
-    struct json_writer writer = link_begin(flow->link, FRAME_MESSAGE, flow->channel, "signal");
-    signal_message_write(&writer, message);
-    link_end(flow->link, &writer);
-}
-
 int attach_give_up(struct attachment *attachment, const char *why, struct error *err) {
     attachment->result->exit_code = 128 + attachment->stop_signal;
     return error_set(err, EINTR, "gave up waiting for the command: %s", why);
@@ -54,7 +48,8 @@ int attach_forward_signals(struct attachment *attachment, struct error *err) {
         if (stops)
             note_stop_signal(attachment, signal);
         if (signal != SIGWINCH)
-            send_signal(&attachment->flow, (struct signal_message){ signal, .group = stops });
+            client_send_signal(&attachment->flow,
+                               (struct signal_message){ signal, .group = stops });
         else if (attachment->request->terminal)
             send_size(&attachment->flow);
         link_flush(&attachment->client.link);

@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/text.h"
-#include "protocol/job.h"
 
 #include <errno.h>
 
@@ -171,24 +170,27 @@ int client_await_channel(struct client *client, const struct flow *flow, int64_t
 int client_await_result(struct client *client, const struct flow *flow, int64_t deadline,
                         struct packet *out, struct error *err) {
     int status = 0, exit_code;
-    while (status == 0) {
-        status = client_next(client, out, err);
-        if (status == 0)
-            status = client_wait(client, deadline, err);
-        else if (status > 0)
-            status = out->channel == flow->channel ? client_check_answer(out, &exit_code, err) : 0;
-    }
+    while (status == 0)
+        status = client_await_channel(client, flow, deadline, out, err)
+                     ?: client_check_answer(out, &exit_code, err);
     return MIN(status, 0);
 }
 
-void client_abandon(struct flow *flow, int signal) {
+void client_send_signal(struct flow *flow, struct signal_message message) {
     struct json_writer writer = link_begin(flow->link, FRAME_MESSAGE, flow->channel, "signal");
-    signal_message_write(&writer, (struct signal_message){ .signal = signal });
+    signal_message_write(&writer, message);
     link_end(flow->link, &writer);
-    for (int stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++) {
-        writer = link_begin(flow->link, FRAME_MESSAGE, flow->channel, "close");
-        json_put_i64(&writer, "stream", stream);
-        link_end(flow->link, &writer);
-    }
+}
+
+void client_close_output(struct flow *flow, enum stream stream) {
+    struct json_writer writer = link_begin(flow->link, FRAME_MESSAGE, flow->channel, "close");
+    json_put_i64(&writer, "stream", stream);
+    link_end(flow->link, &writer);
+}
+
+void client_abandon(struct flow *flow, int signal) {
+    client_send_signal(flow, (struct signal_message){ .signal = signal });
+    client_close_output(flow, STREAM_STDOUT);
+    client_close_output(flow, STREAM_STDERR);
     link_flush(flow->link);
 }

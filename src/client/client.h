@@ -4,10 +4,12 @@
 #pragma once
 
 #include "protocol/flow.h"
+#include "protocol/job.h"
 
 #include <poll.h>
 
 enum { CLIENT_POLL_COUNT = 2, WATCHER_POLL_COUNT = 3 };
+enum { CLIENT_GREETING_TIMEOUT_MS = 30000 };
 
 /* Work that goes on during every blocking call. A failure of its functions ends that call. */
 struct client_watcher {
@@ -59,5 +61,8 @@ int client_await_channel(struct client *client, const struct flow *flow, int64_t
 /* Waits for the result of the only request under way, which has no output. */
 int client_await_result(struct client *client, const struct flow *flow, int64_t deadline,
                         struct packet *out, struct error *err);
+/* Both queue a message for the request's job. */
+void client_send_signal(struct flow *flow, struct signal_message message);
+void client_close_output(struct flow *flow, enum stream stream);
 /* Signals the request's job, and closes its output, for which no more credit will be given. */
 void client_abandon(struct flow *flow, int signal);

@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <signal.h>
 
-enum { GREETING_TIMEOUT_MS = 30000 };
 /* The supervisor keeps the timeout. This much later, it is taken not to. */
 enum { TIMEOUT_SLACK_MS = 5000 };
 enum { DIAGNOSTICS_MAX = 64 << 10, EXTRA_CREDIT = 8 << 20, ERRNO_MAX = 4095 };
@@ -95,7 +94,7 @@ static int await(struct transfer *transfer, int source, struct error *err) {
 
     int64_t deadline = transfer->deadline;
     if (!client->link.greeted && deadline == NO_DEADLINE)
-        deadline = transfer->began + GREETING_TIMEOUT_MS;
+        deadline = transfer->began + CLIENT_GREETING_TIMEOUT_MS;
     bool late = transfer->deadline != NO_DEADLINE && clock_now_ms() > deadline;
     int ready = late ? 0 : client_poll(client, fds, COUNT_OF(fds), deadline, err);
     if (ready < 0)

@@ -1,5 +1,7 @@
 #include "copy/stream.h"
 
+#include "wire/big_endian.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
@@ -43,13 +45,6 @@ static int take(struct copy_input *input, void *out, size_t size, struct error *
     return 0;
 }
 
-static uint64_t number_at(const uint8_t *bytes, size_t size) {
-    uint64_t value = 0;
-    for (size_t i = 0; i < size; i++)
-        value = value << 8 | bytes[i];
-    return value;
-}
-
 static int take_text(struct copy_input *input, size_t size, struct buffer *out, struct error *err) {
     buffer_consume(out, out->size);
     if (take(input, buffer_reserve(out, size + 1), size, err) < 0)
@@ -66,7 +61,7 @@ static int take_version(struct copy_input *input, struct error *err) {
         return -err->code;
     if (memcmp(start, COPY_MAGIC, 4) != 0)
         return error_set(err, EPROTO, "what arrived is not a stream of files");
-    unsigned version = (unsigned)number_at(start + 4, 4);
+    unsigned version = (unsigned)big_endian_at(start + 4, 4);
     if (version != COPY_VERSION)
         return error_set(err, EPROTO, "the stream has version %u, and this sandbar reads %d",
                          version, COPY_VERSION);
@@ -77,17 +72,17 @@ int copy_next_entry(struct copy_input *input, struct copy_entry *out, struct err
     uint8_t header[COPY_ENTRY_HEADER] = { 0 };
     if ((input->entries == 0 && take_version(input, err) < 0) ||
         take(input, header, sizeof header, err) < 0 ||
-        take_text(input, number_at(header + 32, 2), &input->path, err) < 0 ||
-        take_text(input, number_at(header + 34, 2), &input->target, err) < 0)
+        take_text(input, big_endian_at(header + 32, 2), &input->path, err) < 0 ||
+        take_text(input, big_endian_at(header + 34, 2), &input->target, err) < 0)
         return -err->code;
     *out = (struct copy_entry){
         .kind = header[0],
         .linked = header[1] & 1,
-        .mode = (mode_t)number_at(header + 2, 2),
-        .uid = (uint32_t)number_at(header + 4, 4),
-        .gid = (uint32_t)number_at(header + 8, 4),
-        .modified = { (time_t)number_at(header + 12, 8), (long)number_at(header + 20, 4) },
-        .size = number_at(header + 24, 8),
+        .mode = (mode_t)big_endian_at(header + 2, 2),
+        .uid = (uint32_t)big_endian_at(header + 4, 4),
+        .gid = (uint32_t)big_endian_at(header + 8, 4),
+        .modified = { (time_t)big_endian_at(header + 12, 8), (long)big_endian_at(header + 20, 4) },
+        .size = big_endian_at(header + 24, 8),
         .path = buffer_text(&input->path),
         .target = buffer_text(&input->target),
     };
@@ -111,7 +106,7 @@ int copy_next_piece(struct copy_input *input, struct copy_piece *out, struct err
         uint8_t header[COPY_PIECE_HEADER] = { 0 };
         if (take(input, header, sizeof header, err) < 0)
             return -err->code;
-        uint64_t offset = number_at(header, 8), size = number_at(header + 8, 4);
+        uint64_t offset = big_endian_at(header, 8), size = big_endian_at(header + 8, 4);
         if (offset < input->offset || offset > input->file_size || size > input->file_size - offset)
             return error_set(err, EPROTO, "its data is out of order, or beyond its size");
         /* A byte between two holes takes a whole block. */

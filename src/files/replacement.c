@@ -5,6 +5,7 @@
 #include "base/fd.h"
 #include "base/memory.h"
 #include "base/scope.h"
+#include "copy/attributes.h"
 #include "files/attributes.h"
 
 #include <fcntl.h>
@@ -16,16 +17,6 @@ enum { COPY_SIZE = 128 << 10 };
 
 static int fail(const struct replacement *replacement, struct error *err) {
     return error_errno(err, "write %s", replacement->place->path);
-}
-
-struct descriptor_path {
-    char text[32];
-};
-
-static struct descriptor_path path_of(int fd) {
-    struct descriptor_path path;
-    (void)snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
-    return path;
 }
 
 static void choose_name(struct replacement *replacement) {
@@ -44,7 +35,7 @@ static int open_beside(struct replacement *replacement, mode_t mode) {
     int dir = replacement->temporary_dir;
     AUTO_FD int fd = openat(dir, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
     if (fd >= 0 && !fallback_forced("O_TMPFILE") &&
-        faccessat(AT_FDCWD, path_of(fd).text, F_OK, AT_EACCESS) == 0)
+        faccessat(AT_FDCWD, descriptor_path(fd).text, F_OK, AT_EACCESS) == 0)
         return fd_give(&fd);
     choose_name(replacement);
     int named = openat(dir, replacement->temporary, O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode);
@@ -117,7 +108,7 @@ static int prepare_rename(struct replacement *replacement, struct error *err) {
     if (replacement->temporary[0])
         return 0;
     choose_name(replacement);
-    if (linkat(AT_FDCWD, path_of(replacement->fd).text, replacement->temporary_dir,
+    if (linkat(AT_FDCWD, descriptor_path(replacement->fd).text, replacement->temporary_dir,
                replacement->temporary, AT_SYMLINK_FOLLOW) == 0)
         return 0;
     replacement->temporary[0] = '\0';

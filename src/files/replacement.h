@@ -22,10 +22,10 @@ int replacement_begin(struct replacement *replacement, struct place *place, mode
                       struct error *err);
 int replacement_write(struct replacement *replacement, const void *data, size_t size,
                       struct error *err);
-/* Does what is likely to fail, and what closing can undo: makes the parents, takes the room. To
- * change several files together, prepare all before committing any. Optional. */
+/* Does what is likely to fail, and what closing can undo: makes the parents, takes the room. A
+ * commit does it if the caller has not. */
 int replacement_prepare(struct replacement *replacement, struct error *err);
 int replacement_commit(struct replacement *replacement, struct error *err);
-/* Unless it was committed, leaves all as it was. Close several in the reverse order. */
+/* Unless it was committed, leaves all as it was. */
 void replacement_close(struct replacement *replacement);
 #define AUTO_REPLACEMENT __attribute__((cleanup(replacement_close)))

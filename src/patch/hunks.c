@@ -78,7 +78,7 @@ static void trim_context(const struct hunk *hunk, size_t at, struct edit *edit) 
         edit->to--;
 }
 
-static void note_place(const struct hunk *hunk, size_t number, struct place place,
+static void note_place(const struct hunk *hunk, size_t number, struct hunk_place place,
                        struct buffer *notes) {
     if (hunk->recounted)
         buffer_format(notes, "hunk %zu has wrong counts in its header\n", number);
@@ -98,7 +98,7 @@ static int place_hunks(const struct section *section, struct file_lines *file, s
         bool in_order = i > 0 && (!hunk->numbered || hunk->start[OLD] >= hunk[-1].start[OLD]);
         size_t floor = in_order ? edits[i - 1].to : 0;
         size_t expected = (size_t)MAX((ptrdiff_t)hunk->start[OLD] + offset, 0);
-        struct place place;
+        struct hunk_place place;
         if (hunk_locate(file, hunk, hunk->numbered ? expected : floor, floor, &place, err) < 0 ||
             check_whole(file, hunk, place.at, err) < 0 ||
             choose_endings(file, hunk, place.at, &edits[i], err) < 0)

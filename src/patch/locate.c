@@ -183,7 +183,7 @@ static int refuse_as_applied(size_t at, struct error *err) {
 }
 
 static int search(struct file_lines *file, const struct hunk *hunk, size_t expected, size_t floor,
-                  struct place *out, struct error *err) {
+                  struct hunk_place *out, struct error *err) {
     struct anchor anchor = choose_anchor(file, hunk);
     struct matches before = { 0 }, after = { 0 };
     for (size_t i = anchor.first; i < anchor.end; i++) {
@@ -213,13 +213,13 @@ static int search(struct file_lines *file, const struct hunk *hunk, size_t expec
                          "it fits in %zu places, such as line %zu; it needs more context or the "
                          "right line number",
                          best->count, best->nearest + 1);
-    *out = (struct place){ best->nearest, before.count + after.count - 1 };
+    *out = (struct hunk_place){ best->nearest, before.count + after.count - 1 };
     return 0;
 }
 
 int hunk_locate(struct file_lines *file, const struct hunk *hunk, size_t expected, size_t floor,
-                struct place *out, struct error *err) {
-    *out = (struct place){ .at = expected };
+                struct hunk_place *out, struct error *err) {
+    *out = (struct hunk_place){ .at = expected };
     if (hunk->count[OLD] == 0) {
         if (!hunk->numbered && file->count > 0)
             return error_set(err, EINVAL, "it has neither a line number nor context");
@@ -237,6 +237,6 @@ int hunk_locate(struct file_lines *file, const struct hunk *hunk, size_t expecte
     if (hunk->count[NEW] > hunk->count[OLD] && fits(file, hunk, NEW, out->at))
         return refuse_as_applied(out->at + hunk->count[OLD], err);
     if (fits(file, hunk, OLD, file->count - hunk->count[OLD]))
-        *out = (struct place){ file->count - hunk->count[OLD], MAX(out->rivals, 1) };
+        *out = (struct hunk_place){ file->count - hunk->count[OLD], MAX(out->rivals, 1) };
     return 0;
 }

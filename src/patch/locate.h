@@ -24,11 +24,11 @@ static inline bool hunk_line_has_return(const struct hunk_line *line) {
     return line->size > 0 && line->data[line->size - 1] == '\r';
 }
 
-struct place {
+struct hunk_place {
     size_t at;     /* how many lines come before the hunk */
     size_t rivals; /* other places that fit, if it is not where it was expected */
 };
 
 /* `expected` is where to look first, and places from `floor` on are preferred. */
 int hunk_locate(struct file_lines *file, const struct hunk *hunk, size_t expected, size_t floor,
-                struct place *out, struct error *err);
+                struct hunk_place *out, struct error *err);

@@ -1,5 +1,6 @@
 #include "patch/plan.h"
 
+#include "base/scope.h"
 #include "base/text.h"
 #include "files/place.h"
 #include "patch/hunks.h"
@@ -75,13 +76,20 @@ static mode_t changed_mode(mode_t mode, mode_t wanted) {
     return wanted & (S_IFMT | ACCESSPERMS);
 }
 
+/* The usual cause is a patch that was made in another folder. */
+static int refuse_missing(const struct section *section, const char *path, struct error *err) {
+    AUTO_FREE char *folder = *path == '/' ? NULL : getcwd(NULL, 0);
+    return error_set(err, ENOENT, "%s (line %zu of the patch): %m%s%s", path, section->line,
+                     folder ? " in " : "", folder ?: "");
+}
+
 static int check_source(const struct section *section, const struct entry *entry,
                         struct error *err) {
     mode_t mode = entry->planned.mode;
     if (!mode && S_ISDIR(entry->found.st_mode))
         return error_set(err, EISDIR, "%s is a directory, not a regular file", entry->path);
     if (!mode)
-        return error_set(err, ENOENT, "%s (line %zu of the patch): %m", entry->path, section->line);
+        return refuse_missing(section, entry->path, err);
     if ((section->modes[OLD] || section->hunks.count > 0) &&
         S_ISLNK(mode) != S_ISLNK(section->modes[OLD]))
         return error_set(err, EINVAL, "%s is %sa symbolic link, but the patch is for %s",

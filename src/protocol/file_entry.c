@@ -1,6 +1,7 @@
 #include "protocol/file_entry.h"
 
 #include "base/names.h"
+#include "wire/big_endian.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -9,27 +10,18 @@
 
 enum { NUMBERS_SIZE = 32, NS_PER_SECOND = 1000000000 };
 
-static void append_number(struct buffer *out, uint64_t value, size_t size) {
-    char bytes[sizeof value];
-    for (size_t i = size; i > 0; i--, value >>= CHAR_BIT)
-        bytes[i - 1] = (char)value;
-    buffer_append(out, bytes, size);
-}
-
 static uint64_t take_number(const char **at, size_t size) {
-    uint64_t value = 0;
-    while (size-- > 0)
-        value = value << CHAR_BIT | (unsigned char)*(*at)++;
-    return value;
+    *at += size;
+    return big_endian_at(*at - size, size);
 }
 
 void file_entry_append(struct buffer *out, const struct file_entry *entry) {
-    append_number(out, entry->mode, 4);
-    append_number(out, entry->uid, 4);
-    append_number(out, entry->gid, 4);
-    append_number(out, entry->size, 8);
-    append_number(out, (uint64_t)entry->modified_s, 8);
-    append_number(out, entry->modified_ns, 4);
+    big_endian_append(out, entry->mode, 4);
+    big_endian_append(out, entry->uid, 4);
+    big_endian_append(out, entry->gid, 4);
+    big_endian_append(out, entry->size, 8);
+    big_endian_append(out, (uint64_t)entry->modified_s, 8);
+    big_endian_append(out, entry->modified_ns, 4);
     buffer_append(out, entry->name, strlen(entry->name) + 1);
     buffer_append(out, entry->target, strlen(entry->target) + 1);
     buffer_append(out, entry->user, strlen(entry->user) + 1);

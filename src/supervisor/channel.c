@@ -99,6 +99,11 @@ void channel_end_result(struct channel *channel, struct json_writer *writer) {
     channel_fail(channel, &err, EXIT_SANDBAR_FAILED);
 }
 
+void channel_succeed(struct channel *channel) {
+    struct json_writer writer = channel_begin_result(channel);
+    channel_end_result(channel, &writer);
+}
+
 void channel_send_error(struct link *link, uint32_t number, const struct error *err,
                         int exit_code) {
     struct json_writer writer = link_begin(link, FRAME_MESSAGE, number, "error");

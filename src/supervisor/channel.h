@@ -37,6 +37,8 @@ size_t channel_room(struct channel *channel);
 /* Write the result's members between these two. */
 struct json_writer channel_begin_result(struct channel *channel);
 void channel_end_result(struct channel *channel, struct json_writer *writer);
+/* A result with no members. */
+void channel_succeed(struct channel *channel);
 void channel_fail(struct channel *channel, const struct error *err, int exit_code);
 
 /* For the connection. */

@@ -52,7 +52,7 @@ struct job {
     uint64_t earlier_oom_kills;
     struct child_watch process; /* unless it has a driver */
     const struct job_driver *driver;
-    void *driver_context;
+    void *owner; /* for the driver, or for `conclude` */
     /* Only a file operation has this, and is not for users to see. It answers the channel. */
     void (*conclude)(struct job *job);
 

@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "linux/process.h"
 #include "supervisor/mark_filter.h"
+#include "supervisor/proc_text.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -62,17 +63,10 @@ int mark_set(uint32_t job, pid_t pid, uid_t uid, gid_t gid, struct error *err) {
     return result;
 }
 
-static ssize_t read_text(int folder, const char *name, char *text, size_t room) {
-    AUTO_FD int fd = openat(folder, name, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : read(fd, text, room - 1);
-    text[MAX(size, 0)] = '\0';
-    return size;
-}
-
 static bool has_mark(int folder, uint64_t wanted) {
     static const char title[] = "\nMax file locks";
     char text[4096];
-    read_text(folder, "limits", text, sizeof text);
+    proc_text_read(folder, "limits", text, sizeof text);
     char *rest = strstr(text, title);
     if (!rest || !strtok_r(rest + strlen(title), " ", &rest))
         return false;
@@ -85,7 +79,7 @@ static bool has_mark(int folder, uint64_t wanted) {
 /* A leader that has exited is still alive while it has other threads. */
 static bool is_live_process(int folder, const char *pid) {
     char text[4096], leader[32];
-    read_text(folder, "status", text, sizeof text);
+    proc_text_read(folder, "status", text, sizeof text);
     snprintf(leader, sizeof leader, "\nTgid:\t%s\n", pid);
     return strstr(text, leader) &&
            !(strstr(text, "\nState:\tZ") && strstr(text, "\nThreads:\t1\n"));
@@ -111,7 +105,7 @@ static uint64_t newest_pid(int proc) {
     char text[128];
     struct error ignored;
     uint64_t pid = 0;
-    read_text(proc, "loadavg", text, sizeof text);
+    proc_text_read(proc, "loadavg", text, sizeof text);
     text[strcspn(text, "\n")] = '\0';
     number_parse_u64((strrchr(text, ' ') ?: " ") + 1, INT32_MAX, &pid, &ignored);
     return pid;

@@ -52,7 +52,6 @@ int serve_configure(struct request *request, struct error *err) {
         supervisor_listen(supervisor, err) < 0)
         return -err->code;
     keep_defaults(supervisor, &given);
-    struct json_writer writer = channel_begin_result(request->channel);
-    channel_end_result(request->channel, &writer);
+    channel_succeed(request->channel);
     return 0;
 }

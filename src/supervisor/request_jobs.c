@@ -10,7 +10,6 @@ int serve_jobs(struct request *request, struct error *err) {
          job = TAILQ_NEXT(job, entry))
         if (job->command && !job->service)
             job_send_status(job, request->channel);
-    struct json_writer writer = channel_begin_result(request->channel);
-    channel_end_result(request->channel, &writer);
+    channel_succeed(request->channel);
     return 0;
 }

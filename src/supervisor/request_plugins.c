@@ -5,16 +5,11 @@
 
 static const struct json_field no_fields[] = { { 0 } };
 
-static void answer(struct channel *channel) {
-    struct json_writer writer = channel_begin_result(channel);
-    channel_end_result(channel, &writer);
-}
-
 static void on_started(void *channel, const struct error *failure) {
     if (failure)
         channel_fail(channel, failure, EXIT_SANDBAR_FAILED);
     else
-        answer(channel);
+        channel_succeed(channel);
 }
 
 static void on_abandon(void *context) {
@@ -30,7 +25,7 @@ int serve_start_plugins(struct request *request, struct error *err) {
         (adopt && plugins_adopt(request->supervisor, err) < 0))
         return -err->code;
     if (adopt) {
-        answer(request->channel);
+        channel_succeed(request->channel);
         return 0;
     }
     request->channel->handlers = &handlers;
@@ -63,6 +58,6 @@ int serve_plugins(struct request *request, struct error *err) {
     if (request->supervisor->plugins)
         FOR_EACH(service, request->supervisor->plugins->services)
             send_status(service, request);
-    answer(request->channel);
+    channel_succeed(request->channel);
     return 0;
 }

@@ -39,14 +39,14 @@ static void remind(void *context) {
 }
 
 static void interrupt(struct job *job) {
-    struct shell *shell = job->driver_context;
+    struct shell *shell = job->owner;
     shell->reminder.expired = remind;
     remind(shell);
     shell_kill_after(shell, LEAVE_PATIENCE_MS);
 }
 
 static void pass_signal(struct job *job, struct signal_message message) {
-    struct shell *shell = job->driver_context;
+    struct shell *shell = job->owner;
     int signal = message.signal;
     /* With its client gone, a script that ignored SIGHUP would hold the shell for good. */
     if (signal == SIGKILL || (signal == SIGHUP && !job->channel)) {
@@ -183,7 +183,7 @@ int shell_job_start(struct shell *shell, struct shell_call *call, struct error *
                                      MIN(call->script.size - call->settings_size, 4096));
     job_set_command(job, (struct strings){ (const char *[]){ command, NULL }, 1 });
     job->driver = &driver;
-    job->driver_context = shell;
+    job->owner = shell;
     job->result.pid = (uint32_t)shell->process.pid;
     shell->job = job;
     shell->stop_signal = 0;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/scope.h"
+#include "supervisor/proc_text.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -23,13 +24,6 @@ struct thread {
 
 static bool is_late(const struct thread *thread) {
     return clock_now_ms() >= thread->input->deadline;
-}
-
-static bool read_text(const struct thread *thread, const char *name, char *text, size_t room) {
-    AUTO_FD int fd = openat(thread->folder, name, O_RDONLY | O_CLOEXEC);
-    ssize_t size = fd < 0 ? -1 : read(fd, text, room - 1);
-    text[MAX(size, 0)] = '\0';
-    return size > 0;
 }
 
 static bool read_memory(const struct thread *thread, uint64_t address, void *out, size_t size) {
@@ -132,8 +126,8 @@ static bool select_awaits(const struct thread *thread) {
 /* After a stop or a pause, poll() goes on under this number with its arguments still in place. */
 static bool restarted_poll_awaits(const struct thread *thread) {
     char function[128];
-    return read_text(thread, "wchan", function, sizeof function) && strstr(function, "poll") &&
-           poll_awaits(thread);
+    return proc_text_read(thread->folder, "wchan", function, sizeof function) &&
+           strstr(function, "poll") && poll_awaits(thread);
 }
 
 static const struct {
@@ -164,7 +158,7 @@ static const struct {
  * its call, so the state counts. */
 static bool is_asleep(struct thread *thread) {
     char text[512];
-    read_text(thread, "stat", text, sizeof text);
+    proc_text_read(thread->folder, "stat", text, sizeof text);
     char *rest = strrchr(text, ')');
     if (!rest || strncmp(rest, ") S ", 4) != 0)
         return false;
@@ -177,7 +171,7 @@ static bool is_asleep(struct thread *thread) {
 bool thread_awaits(int folder, const struct awaited_input *input) {
     struct thread thread = { .folder = folder, .input = input };
     char text[256], *rest; /* "NUMBER ARGUMENT...", or "running" */
-    if (!is_asleep(&thread) || !read_text(&thread, "syscall", text, sizeof text))
+    if (!is_asleep(&thread) || !proc_text_read(folder, "syscall", text, sizeof text))
         return false;
     long number = strtol(text, &rest, 10);
     if (rest == text)

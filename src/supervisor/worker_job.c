@@ -60,7 +60,7 @@ static int explain_death(const struct job_result *result, struct error *err) {
 }
 
 static int answer(const struct job *job, struct channel *channel, struct error *err) {
-    const struct exchange *exchange = job->driver_context;
+    const struct exchange *exchange = job->owner;
     if (!exchange->finished)
         return explain_death(&job->result, err);
     if (exchange->failure.code) {
@@ -83,12 +83,12 @@ static void conclude(struct job *job) {
     struct error err;
     if (channel && answer(job, channel, &err) < 0)
         channel_fail(channel, &err, EXIT_SANDBAR_FAILED);
-    munmap(job->driver_context, sizeof(struct exchange));
+    munmap(job->owner, sizeof(struct exchange));
 }
 
 static void on_input(void *context, const char *data, size_t size) {
     struct job *job = context;
-    struct exchange *exchange = job->driver_context;
+    struct exchange *exchange = job->owner;
     if (!exchange->input.ended) {
         exchange->input.size += size;
         exchange->input.ended = size == 0;
@@ -130,7 +130,7 @@ int worker_job_serve(struct request *request, const struct file_operation *opera
         return -err->code;
     }
     job->conclude = conclude;
-    job->driver_context = exchange;
+    job->owner = exchange;
     attach(job, request->channel);
     return 0;
 }

@@ -157,7 +157,7 @@ def test_a_refused_patch_changes_nothing(patcher, work, scratch):
     before = tree(work)
     for bad, words in [
         (change("dir/x", "other"), ["dir/x", "hunk 1", "line 1"]),
-        (change("missing"), ["missing", "no such file"]),
+        (change("missing"), ["missing", "no such file or directory in /w"]),
         (change("dir"), ["dir is a directory"]),
         (change("fifo"), ["FIFO"]),
         (change("out"), ["symbolic link"]),
