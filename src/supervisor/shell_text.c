@@ -13,6 +13,9 @@
 /* `return` leaves one function; the DEBUG trap then leaves each caller before its next command. */
 #define LEAVE(status)                                                                              \
     IN_A_SCRIPT(B "trap '" IN_A_SCRIPT(B "return " status) "' DEBUG; " B "return " status)
+#define PRINT_ALL_STATE                                                                            \
+    B "shopt -p; " B "declare -p; " B "declare -f; " B "alias -p; " B "umask -p; " B "trap; " B    \
+      "set +e; " B "set +o; " B "printf 'set -e\\n'"
 #define NEEDED_BUILTINS ". cd exec exit export printf pwd return set trap unset"
 
 /* Each is set while the user has none of their own. */
@@ -54,8 +57,8 @@ static bool lists_trap(const struct shell *shell, const char *name) {
  * The `!` makes the report fail, and so calls for a repair, if that word has become an alias. */
 static void report_state(const struct shell *shell, const char *definitions, struct buffer *out) {
     buffer_format(out,
-                  B "trap -p DEBUG >>%s/state; " B "trap - DEBUG; { ! " B "printf '\\0'; " B "pwd; " B
-                    "printf '\\0'; %s; " B "printf '\\0'; " B "trap; " B
+                  B "trap -p DEBUG >>%s/state; " B "trap - DEBUG; { ! " B "printf '\\0'; " B
+                    "pwd; " B "printf '\\0'; %s; " B "printf '\\0'; " B "trap; " B
                     "printf '\\0'; } >>%s/state",
                   shell->pipes.path, definitions, shell->pipes.path);
 }
@@ -64,11 +67,7 @@ static void report_state(const struct shell *shell, const char *definitions, str
 static void set_exit_trap(const struct shell *shell, struct buffer *out) {
     AUTO_BUFFER struct buffer action = { 0 };
     buffer_append_text(&action, "{ ");
-    report_state(shell,
-                 "case $- in *e*) " B "shopt -p; " B
-                 "declare -p; " B "declare -f; " B "alias -p; " B "umask -p; " B "trap; " B
-                 "set +e; " B "set +o; " B "printf 'set -e\\n';; *) " B "export -p;; esac",
-                 &action);
+    report_state(shell, "case $- in *e*) " PRINT_ALL_STATE ";; *) " B "export -p;; esac", &action);
     buffer_append_text(&action, " || ((1)); } &>/dev/null");
     set_trap(out, buffer_text(&action), "EXIT");
 }
