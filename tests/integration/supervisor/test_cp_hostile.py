@@ -1,5 +1,6 @@
 """`sandbar cp` against a supervisor that lies."""
 
+import contextlib
 import io
 import itertools
 import json
@@ -191,8 +192,9 @@ def test_a_killed_client_leaves_no_part_of_a_file(fetch, scratch, without):
 
     def kill(client):
         def has_written():
-            return any(os.path.realpath(fd).startswith(f"{dest}/") and fd.stat().st_size == 4
-                       for fd in os.scandir(f"/proc/{client.pid}/fd"))
+            with contextlib.suppress(FileNotFoundError):  # a descriptor has just closed
+                return any(os.readlink(fd).startswith(f"{dest}/") and fd.stat().st_size == 4
+                           for fd in os.scandir(f"/proc/{client.pid}/fd"))
 
         wait_until(has_written, "a part of the file")
         client.kill()

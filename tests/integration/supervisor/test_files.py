@@ -193,6 +193,14 @@ def test_a_write_that_is_cut_off_changes_nothing(box):
         assert snapshot(box.folder) == before
 
 
+def test_input_for_a_job_cannot_stray_into_a_write(box):
+    client = box.sandbar.spawn("write", box.name, "f")
+    client.write(bytes(2 << 20))
+    box.sandbar("input", "--job", 1, box.name, "x", check=False).assert_error("no such job")
+    client.finish().assert_ok()
+    assert (box.folder / "f").read_bytes() == bytes(2 << 20)
+
+
 def test_what_is_not_a_file_is_named(box):
     box.shell("mkfifo pipe; mkdir d; ln -s loop loop; echo x >f")
     for path, cause in [

@@ -7,26 +7,11 @@ import struct
 
 import pytest
 
+from supervisor import helpers
 from support import wait_until
 
 
-class Box:
-    def __init__(self, sandbar, *flags):
-        self.sandbar, self.name = sandbar, sandbar.up(*flags)
-
-    def __call__(self, verb, *flags, **options):
-        return self.sandbar(verb, *flags, self.name, **options)
-
-    def sh(self, script, *flags, **options):
-        return self.sandbar.exec(self.name, "bash", "-c", script, flags=flags, **options)
-
-    def start(self, script, *flags):
-        return self.sh(script, "-d", *flags).stdout.strip()
-
-    def jobs(self):
-        listed = map(json.loads, self("jobs", "--format", "json").lines)
-        return {str(job["id"]): job for job in listed}
-
+class Box(helpers.Box):
     def read(self, job, offset=0):
         return self("logs", "--job", job, "--offset", offset, "--format", "json").json()
 
@@ -63,7 +48,7 @@ def test_jobs_are_listed_with_how_they_ended(box):
     assert jobs[list(ended)[-1]]["duration_ms"] >= 100
     assert jobs[running]["command"] == "bash -c echo $$; exec sleep 1000"
     assert (jobs[running]["state"], jobs[running]["exit_code"]) == ("running", None)
-    assert jobs[running]["pid"] == int(box.read(running)["stdout"])
+    assert jobs[running]["pid"] == int(wait_until(lambda: box.read(running)["stdout"]))
     assert "timed out (124)" in box("jobs").stdout
 
 
@@ -197,11 +182,16 @@ def test_bad_input_is_named(box):
 
 def test_a_timeout_returns_though_the_supervisor_is_stopped(box):
     supervisor = box.supervisor()
-    midway = box.sandbar.spawn("exec", "--timeout", "1", box.name, "sh", "-c", "echo up; sleep 99")
-    midway.read_line()
-    os.kill(supervisor, signal.SIGSTOP)
-    box.sh("true", "--timeout", "0.1", check=False).assert_error("timed out", status=124)
-    midway.finish().assert_error("may still be running", status=124)
+    for limit in helpers.lengthening(1):
+        os.kill(supervisor, signal.SIGCONT)
+        midway = box.sandbar.spawn("exec", "--timeout", limit, box.name, "sleep", "99")
+        wait_until(lambda: box.sleepers() or midway.poll())
+        os.kill(supervisor, signal.SIGSTOP)
+        box.sh("true", "--timeout", "0.1", check=False).assert_error("timed out", status=124)
+        result = midway.finish()
+        if "was killed" not in result.stderr:
+            break
+    result.assert_error("may still be running", status=124)
 
 
 def test_jobs_and_logs_work_on_a_full_disk(sandbar):

@@ -57,7 +57,11 @@ def test_a_follower_crosses_to_a_new_file_and_gets_the_last_words_of_a_removed_s
 
 
 def test_times(sandbar):
-    name = finished(sandbar, "echo one; sleep 0.3; printf 't'; sleep 0.1; echo wo")
+    name = detached(sandbar, "mkfifo 1 2; echo one; read <1; printf t; read <2; echo wo")
+    for fifo, logged in ("1", "one\n"), ("2", "one\nt"):
+        wait_until(lambda: sandbar("logs", name).stdout == logged)
+        sandbar.exec(name, "sh", "-c", f"echo >{fifo}", check=False)  # the sandbox ends on it
+    sandbar("wait", name)
     (first, one), (second, two) = (line.split() for line in sandbar("logs", "-t", name).lines)
     assert (one, two) == ("one", "two") and first < second
     assert sandbar("logs", "--since", second, name).stdout == "two\n"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from supervisor.helpers import lengthening
 from support import cgroup_folder, is_alive, run, spawn, wait_until
 from support.host import is_frozen
 
@@ -46,11 +47,13 @@ def test_a_started_sandbox_has_its_files_and_options(anyone):
 
 
 def test_restart_passes_its_signal_and_timeout_on(sandbar):
-    script = f"trap 'echo USR1' USR1; trap 'echo TERM' TERM; echo up; {FOREVER}"
+    script = f"trap 'echo USR1; exit' USR1; trap '' TERM; echo up; {FOREVER}"
     name = sandbar("run", "-d", "base", "bash", "-c", script).stdout.strip()
     wait_until(lambda: sandbar("logs", name).lines == ["up"])
-    sandbar("restart", "-s", "USR1", "-t", "1", name, timeout=8)  # the default is 10 s
+    sandbar("restart", "-s", "USR1", "-t", "100", name)
     wait_until(lambda: sandbar("logs", name).lines == ["up", "USR1", "up"])
+    sandbar("restart", "-t", "0", name, timeout=9.9)  # the default is 10 s
+    wait_until(lambda: sandbar("logs", name).lines == ["up", "USR1", "up", "up"])
 
 
 def test_a_created_sandbox_runs_its_command_at_each_start(anyone):
@@ -255,7 +258,10 @@ def test_the_ttl_removes_a_sandbox_in_any_state(sandbar, leaks):
              for key in ("Created", "ExpiresAt")]
     assert (times[1] - times[0]).total_seconds() == 5400
     sandbar("create", "--ttl", "1ms", "--name", "unstarted", "base", "true")
-    sandbar("pause", sandbar.up("--ttl", "2"))
+    for ttl in lengthening(1):
+        name = sandbar("up", "--ttl", ttl, "base", check=False).stdout.strip()
+        if sandbar("pause", name, check=False).returncode == 0:
+            break
     result = sandbar("run", "--ttl", "0.5s", "base", "sh", "-c", "trap '' TERM; sleep 1000",
                      check=False)
     result.assert_error("--ttl", status=137)

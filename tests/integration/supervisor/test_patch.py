@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -202,9 +203,17 @@ def test_a_client_that_dies_leaves_all_as_it_was(patcher, work, sandbar, scratch
     patch = patcher()
     fill(work, {"a": "old\n"})
     before = tree(work)
-    fill(scratch, {"many": change("a") + "".join(create(f"d/{n}") for n in range(20000))})
-    client = sandbar.spawn("patch", patch.name, scratch / "many")
-    wait_until(lambda: len(os.listdir(work)) > 1)
-    client.kill()
-    wait_until(lambda: os.listdir(work) == ["a"])
+    many = change("a") + "".join(create(f"d/{n}") for n in range(20000))
+    fill(scratch, {"many": many})
+    pid = sandbar("inspect", "--format", "{{.State.Pid}}", patch.name).stdout.strip()
+    for _ in range(3):
+        client = sandbar.spawn("patch", patch.name, scratch / "many")
+        wait_until(lambda: len(os.listdir(work)) > 1)
+        client.kill()
+        wait_until(lambda: not Path(f"/proc/{pid}/task/{pid}/children").read_text(), timeout=60)
+        if not (work / "d").exists():
+            break
+        patch(many, "-R")  # the kill came too late, and this fails unless all was applied
+    else:
+        pytest.fail("the patch was applied in spite of each kill")
     assert tree(work) == before

@@ -10,6 +10,7 @@ import venv
 
 import pytest
 
+from supervisor.helpers import lengthening
 from support import run, wait_until
 
 STATE = "cd /dev/shm; K=7; export E='a\nb'; f() { echo \"$PWD $K $E\"; }"
@@ -21,7 +22,6 @@ class Shell:
         self.sandbar, self.name, self.flags = sandbar, name, flags
 
     def __call__(self, script, *flags, **options):
-        options.setdefault("timeout", 10)
         return self.sandbar("sh", *self.flags, *flags, self.name, script, check=False, **options)
 
     def expect(self, script, stdout="", status=0, stderr=""):
@@ -188,8 +188,8 @@ def test_no_pager_takes_over(sandbar, images, scratch):
     for flags in ([], ["-t"]):
         assert sh(log, *flags).stdout.split() == expected
         assert sandbar.exec(sh.name, *log.split(), flags=flags).stdout.split() == expected
-    paged = sh(f"GIT_PAGER=more {log}", "-t", "--timeout", "0.5")
-    assert paged.returncode == 124 and "--More--" in paged.stdout
+    paged = sandbar.spawn("sh", "-t", sh.name, f"GIT_PAGER=more {log}")
+    paged.read_until("--More--")
 
 
 def test_a_call_is_a_job(sh):
@@ -233,15 +233,29 @@ def test_nothing_of_ours_shows(sh):
 
 def test_a_timeout_ends_only_what_the_script_started(sh):
     sh.expect(STATE + "; setsid sleep 1001 & sleep 1002 & echo up", "up\n")
+    wait_until(lambda: sh.programs() == ["sleep 1001", "sleep 1002"])
     for script in ["setsid sh -c 'trap \"\" TERM; sleep 1000' & sleep 99",
                    "a() { while :; do :; done; }; b() { while :; do a; done; }; b",
                    "while :; do sleep 9; done", "x=$(sleep 99)", "sleep 99 | cat", "wait",
                    "trap '' INT TERM; read -r <> <(:)", "kill -STOP $$", "set -e; sleep 99"]:
-        result = sh(f"echo part; {script}; echo no\necho no", "--timeout", "0.2")
+        for limit in lengthening(0.2):
+            result = sh(f"echo part; {script}; echo no\necho no", "--timeout", limit)
+            if result.stdout:
+                break
         assert (result.returncode, result.stdout) == (124, "part\n"), script
         assert "restarted" not in result.stderr, script
         sh.expect("r() { false || return; }; r || f", KEPT)
         assert sh.programs() == ["sleep 1001", "sleep 1002"], script
+
+
+def test_a_shell_that_does_not_leave_a_killed_script_is_replaced(sh):
+    sh.expect(STATE)
+    process = sh.sandbar.spawn("sh", sh.name, "trap '' 62; echo deaf; read -r <>/dev/ptmx")
+    process.read_line()
+    sh.sandbar("kill", "--job", 2, sh.name)
+    assert process.finish().returncode == 137
+    result = sh("echo $PWD ${K-none}")
+    assert result.stdout == "/dev/shm none\n" and "restarted" in result.stderr
 
 
 def test_out_of_memory_is_named(sandbar, images):

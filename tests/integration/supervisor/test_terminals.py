@@ -1,30 +1,22 @@
 """Input for a running job, terminals, and the state "waiting for input"."""
 
 import hashlib
-import json
 import random
 import shlex
 
 import pytest
 
+from supervisor import helpers
 from support import wait_until
 
 
-class Box:
-    def __init__(self, sandbar, *flags, **options):
-        self.sandbar = sandbar
-        self.name = sandbar.up(*flags, **options)
-
-    def start(self, script, *flags):
-        return self.sandbar.exec(self.name, "bash", "-c", script, flags=["-d", *flags]).lines[0]
-
+class Box(helpers.Box):
     def send(self, job, *text, flags=(), **options):
         __tracebackhide__ = True
         return self.sandbar("input", "--job", job, *flags, self.name, *text, **options)
 
     def states(self):
-        jobs = map(json.loads, self.sandbar("jobs", "--format", "json", self.name).lines)
-        return {str(job["id"]): job["state"] for job in jobs}
+        return {number: job["state"] for number, job in self.jobs().items()}
 
     def reaches(self, job, state, what=""):
         wait_until(lambda: self.states().get(job) == state, f"job {job} to be {state} {what}")
