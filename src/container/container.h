@@ -105,8 +105,9 @@ int container_start(struct container *container, struct error *err);
 int container_kill(struct container *container, int signal, bool all, struct error *err);
 int container_pause(struct container *container, struct error *err);
 int container_resume(struct container *container, struct error *err);
+/* Sets the limits and schemata that are present, or after a failure none. */
 int container_update(struct container *container, const struct oci_resources *resources,
-                     struct error *err);
+                     const struct oci_intel_rdt *rdt, struct error *err);
 
 /* Removes the processes, the cgroup and the state. Without `force`, one that is running or
  * paused is refused. */

@@ -11,7 +11,6 @@
 
 #include <signal.h>
 
-enum { DEATH_WAIT_MS = 10000 };
 #define STATUS_BIT(status) (1U << (status))
 
 static int require_status(struct container *container, unsigned allowed, const char *action,
@@ -130,11 +129,14 @@ int container_resume(struct container *container, struct error *err) {
 }
 
 int container_update(struct container *container, const struct oci_resources *resources,
-                     struct error *err) {
+                     const struct oci_intel_rdt *rdt, struct error *err) {
     unsigned alive = ~(STATUS_BIT(CONTAINER_CREATING) | STATUS_BIT(CONTAINER_STOPPED));
     if (lock_in_status(container, alive, "update", err) < 0)
         return -err->code;
-    int result = cgroup_update(container->cgroup, resources, err);
+    AUTO_BUFFER struct buffer old_schemata = { 0 };
+    int result = resctrl_update(&container->record.resctrl, rdt, &old_schemata, err);
+    if (result == 0 && (result = cgroup_update(container->cgroup, resources, err)) < 0)
+        resctrl_restore(&container->record.resctrl, &old_schemata);
     store_unlock(container);
     return result;
 }

@@ -20,8 +20,6 @@
 #include <sys/wait.h>
 #include <termios.h>
 
-enum { DEATH_WAIT_MS = 10000 };
-
 int launch_died(struct error *err) {
     return error_set(err, EOWNERDEAD, "the container's process died during set-up");
 }

@@ -1,6 +1,7 @@
 #include "container/resctrl.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "linux/procfs.h"
@@ -33,7 +34,7 @@ const char *resctrl_find(struct arena *arena, struct error *err) {
     return search.found;
 }
 
-static void write_schemata(const struct oci_intel_rdt *rdt, struct buffer *out) {
+static void format_schemata(const struct oci_intel_rdt *rdt, struct buffer *out) {
     if (!text_is_empty(rdt->l3_cache_schema))
         buffer_format(out, "%s\n", rdt->l3_cache_schema);
     if (!text_is_empty(rdt->memory_bandwidth_schema))
@@ -50,7 +51,7 @@ int resctrl_plan(const struct oci_intel_rdt *rdt, const char *mount, const char 
                             : arena_format(arena, "%s/%s", mount, named ? rdt->clos_id : id);
     bool exists = access(group, F_OK) == 0;
     AUTO_BUFFER struct buffer schemata = { 0 };
-    write_schemata(rdt, &schemata);
+    format_schemata(rdt, &schemata);
     if (named && !exists && schemata.size == 0)
         return error_set(err, ENOENT,
                          "linux.intelRdt.closID: there is no class %s, and no schemata "
@@ -112,7 +113,7 @@ static int configure_group(const struct oci_intel_rdt *rdt, const char *group, s
     if (made && mkdir(group, 0755) < 0)
         return error_errno(err, "make %s", group);
     AUTO_BUFFER struct buffer schemata = { 0 };
-    write_schemata(rdt, &schemata);
+    format_schemata(rdt, &schemata);
     AUTO_FREE char *path = xformat("%s/schemata", group);
     char *rest = buffer_text(&schemata);
     if (schemata.size > 0 && !made && !text_is_empty(rdt->clos_id))
@@ -136,6 +137,35 @@ int resctrl_create(const struct oci_intel_rdt *rdt, const struct resctrl_plan *p
     if (plan->monitor && mkdir(plan->monitor, 0755) < 0)
         return error_errno(err, "linux.intelRdt.enableMonitoring: make %s", plan->monitor);
     return 0;
+}
+
+int resctrl_update(const struct resctrl_plan *plan, const struct oci_intel_rdt *change,
+                   struct buffer *before, struct error *err) {
+    AUTO_BUFFER struct buffer schemata = { 0 };
+    format_schemata(change, &schemata);
+    if (schemata.size == 0)
+        return 0;
+    if (!plan->group)
+        return error_set(err, EINVAL, "linux.intelRdt: the container was created without it");
+    if (!plan->owns_group)
+        return error_set(err, EPERM,
+                         "linux.intelRdt.closID: others may share the class; change %s/schemata",
+                         plan->group);
+    /* The kernel takes all lines of one write, or none. */
+    AUTO_FREE char *path = xformat("%s/schemata", plan->group);
+    if (file_read(AT_FDCWD, path, SCHEMATA_MAX, before, err) < 0 ||
+        file_write_setting(AT_FDCWD, path, buffer_text(&schemata), err) < 0)
+        return error_wrap(err, "linux.intelRdt");
+    return 0;
+}
+
+void resctrl_restore(const struct resctrl_plan *plan, struct buffer *before) {
+    if (before->size == 0)
+        return;
+    struct error err;
+    AUTO_FREE char *path = xformat("%s/schemata", plan->group);
+    if (file_write_setting(AT_FDCWD, path, buffer_text(before), &err) < 0)
+        log_warning("restore the old schemata: %s", err.text);
 }
 
 int resctrl_add(const struct resctrl_plan *plan, pid_t pid, struct error *err) {

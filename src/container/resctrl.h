@@ -16,5 +16,10 @@ int resctrl_plan(const struct oci_intel_rdt *rdt, const char *mount, const char 
                  struct arena *arena, struct resctrl_plan *out, struct error *err);
 int resctrl_create(const struct oci_intel_rdt *rdt, const struct resctrl_plan *plan,
                    struct error *err);
+/* Sets what `change` names in the container's own group. `before`, which is empty, gets the lines
+ * that resctrl_restore() needs. */
+int resctrl_update(const struct resctrl_plan *plan, const struct oci_intel_rdt *change,
+                   struct buffer *before, struct error *err);
+void resctrl_restore(const struct resctrl_plan *plan, struct buffer *before);
 int resctrl_add(const struct resctrl_plan *plan, pid_t pid, struct error *err);
 int resctrl_remove(const struct resctrl_plan *plan, struct error *err);

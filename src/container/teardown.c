@@ -9,8 +9,6 @@
 
 #include <signal.h>
 
-enum { DEATH_WAIT_MS = 10000 };
-
 /* Returns its pidfd, or a negative number if there is no first process any more. */
 static int kill_init(struct container *container) {
     struct error ignored;

@@ -34,13 +34,18 @@ static int read_size(const char *text, void *slot, struct error *err) {
     return 0;
 }
 
-static int read_list(const char *text, void *slot, struct error *err) {
+static int read_text(const char *text, void *slot, struct error *err) {
     (void)err;
     *(const char **)slot = text;
     return 0;
 }
 
-#define AT(member) offsetof(struct oci_resources, member)
+struct change {
+    struct oci_resources resources;
+    struct oci_intel_rdt rdt;
+};
+
+#define AT(member) offsetof(struct change, resources.member)
 static const struct limit_flag {
     const char *name, *value_name;
     value_reader *read;
@@ -59,10 +64,14 @@ static const struct limit_flag {
     { "cpu-idle", "0|1", read_signed, AT(cpu.idle), "run only when nothing else does" },
     { "cpu-rt-runtime", "MICROSECONDS", read_signed, AT(cpu.realtime_runtime), "real-time quota" },
     { "cpu-rt-period", "MICROSECONDS", read_unsigned, AT(cpu.realtime_period), "and its period" },
-    { "cpuset-cpus", "LIST", read_list, AT(cpu.cpus), "the CPUs to run on, such as 0-3,7" },
-    { "cpuset-mems", "LIST", read_list, AT(cpu.mems), "the memory nodes to use" },
+    { "cpuset-cpus", "LIST", read_text, AT(cpu.cpus), "the CPUs to run on, such as 0-3,7" },
+    { "cpuset-mems", "LIST", read_text, AT(cpu.mems), "the memory nodes to use" },
     { "pids-limit", "N", read_signed, AT(pids_limit), "the most processes and threads, or -1" },
     { "blkio-weight", "N", read_unsigned, AT(block_io.weight), "the relative weight, 10 to 1000" },
+    { "l3-cache-schema", "LINE", read_text, offsetof(struct change, rdt.l3_cache_schema),
+      "Intel RDT's share of cache, such as L3:0=ff" },
+    { "mem-bw-schema", "LINE", read_text, offsetof(struct change, rdt.memory_bandwidth_schema),
+      "and of memory bandwidth, such as MB:0=50" },
 };
 
 static int read_resources(const char *path, struct arena *arena, struct oci_resources *out,
@@ -98,14 +107,15 @@ int cmd_update(struct runtime *runtime, int argc, char **argv, struct error *err
         .flags_after_operands = true,
     };
     AUTO_CONTAINER struct container *container = NULL;
-    struct oci_resources resources = { 0 };
+    struct change change = { 0 };
     if (verb_open_container(runtime, &usage, argc, argv, NULL, &container, err) < 0 ||
-        (file && read_resources(file, &runtime->arena, &resources, err) < 0))
+        (file && read_resources(file, &runtime->arena, &change.resources, err) < 0))
         return -err->code;
     for (size_t i = 0; i < COUNT_OF(limit_flags); i++) {
         const struct limit_flag *flag = &limit_flags[i];
-        if (values[i] && flag->read(values[i], (char *)&resources + flag->offset, err) < 0)
+        if (values[i] && flag->read(values[i], (char *)&change + flag->offset, err) < 0)
             return error_wrap(err, "--%s", flag->name);
     }
-    return policy_check_update(&resources, err) ?: container_update(container, &resources, err);
+    return policy_check_update(&change.resources, err)
+               ?: container_update(container, &change.resources, &change.rdt, err);
 }

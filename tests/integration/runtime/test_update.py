@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-pytestmark = pytest.mark.both_hosts
-
 MIB = 1 << 20
 
 
@@ -26,6 +24,7 @@ def limits(runtime, container):
     return data["memory"]["usage"]["limit"], data["pids"]["limit"]
 
 
+@pytest.mark.both_hosts
 def test_stats_has_the_members_that_engines_read(runtime, container):
     data = figures(runtime, container)
     assert data["cpu"]["usage"]["total"] > 0 and data["pids"]["current"] == 1
@@ -34,6 +33,7 @@ def test_stats_has_the_members_that_engines_read(runtime, container):
     assert isinstance(data["blkio"]["ioServiceBytesRecursive"], list)
 
 
+@pytest.mark.both_hosts
 def test_update_changes_only_what_it_names(runtime, container, scratch):
     runtime("update", "--resources", "-", container.id, input='{"pids": {"limit": 7}}')
     assert limits(runtime, container) == (64 * MIB, 7)
@@ -44,6 +44,7 @@ def test_update_changes_only_what_it_names(runtime, container, scratch):
     assert limits(runtime, container) == (32 * MIB, 0)
 
 
+@pytest.mark.both_hosts
 def test_a_bad_update_is_named_and_changes_nothing(runtime, container):
     for flags, cause in [(["--memory", "lots"], "--memory"), (["--cpuset-cpus", "999"], "cpus"),
                          (["-r", "-"], "pids.limit")]:
@@ -56,6 +57,7 @@ def test_a_bad_update_is_named_and_changes_nothing(runtime, container):
         runtime(verb, container.id, check=False).assert_error("container not running")
 
 
+@pytest.mark.both_hosts
 def test_events_follows_until_the_container_stops(runtime, container):
     runtime("events", "--interval", "0", container.id, check=False).assert_error("--interval")
     events = runtime.spawn("events", "--interval=200ms", container.id)
@@ -64,3 +66,26 @@ def test_events_follows_until_the_container_stops(runtime, container):
     events.read_until('{"type":"oom","id":"%s"}\n' % container.id)
     container.kill()
     events.finish().assert_ok()
+
+
+@pytest.mark.heavy
+def test_schemata_change_in_the_containers_own_group_or_not_at_all(runtime, container, scratch):
+    """A plain folder stands in for the group, since resctrl needs hardware."""
+    def update(*flags):
+        return runtime("update", *flags, container.id, check=False)
+
+    def record(**changes):
+        path.write_text(json.dumps({**original, **changes}))
+
+    path = runtime.root / container.id / "state.json"
+    original, schemata = json.loads(path.read_text()), scratch / "schemata"
+    schemata.write_text("L3:0=ff\nMB:0=90\n")
+    update("--mem-bw-schema", "MB:0=50").assert_error("created without")
+    record(resctrlGroup=str(scratch))
+    update("--mem-bw-schema", "MB:0=50").assert_error("closID", "share")
+    record(resctrlGroup=str(scratch), ownsResctrlGroup=True)
+    update("--l3-cache-schema", "L3:0=0f", "--cpuset-cpus", "999").assert_error("cpus")
+    assert schemata.read_text() == "L3:0=ff\nMB:0=90\n"
+    update("--l3-cache-schema", "L3:0=0f", "--mem-bw-schema", "MB:0=50").assert_ok()
+    assert schemata.read_text() == "L3:0=0f\nMB:0=50\n"
+    record()
