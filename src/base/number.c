@@ -117,3 +117,21 @@ int number_parse_duration(const char *text, uint64_t *milliseconds, struct error
     *milliseconds = total;
     return 0;
 }
+
+int number_parse_set(const char *text, size_t count, uint8_t *bits, struct error *err) {
+    static const char separators[] = ", \n";
+    for (const char *at = text; *(at += strspn(at, separators));) {
+        size_t size = strcspn(at, separators);
+        const char *dash = memchr(at, '-', size), *end = at + size;
+        const char *second = dash ? dash + 1 : at;
+        uint64_t first = 0, last = 0;
+        if (!read_digits(at, (size_t)((dash ?: end) - at), &first) ||
+            !read_digits(second, (size_t)(end - second), &last) || last < first || last >= count)
+            return error_set(err, EINVAL, "expected a list such as 0-3,7, up to %zu, not '%s'",
+                             count - 1, text);
+        for (; first <= last; first++)
+            bits[first / 8] |= 1U << first % 8;
+        at = end;
+    }
+    return 0;
+}

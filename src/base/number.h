@@ -14,3 +14,5 @@ int number_parse_scaled(const char *text, uint64_t scale, uint64_t *out, struct 
 int number_parse_size(const char *text, uint64_t *out, struct error *err);
 /* A time as Go writes it, such as "1m30s", "1.5h" or "250ms", or in days. At most INT64_MAX. */
 int number_parse_duration(const char *text, uint64_t *milliseconds, struct error *err);
+/* A list such as "0-3,7", of numbers below `count`. Sets their bits, the lowest of a byte first. */
+int number_parse_set(const char *text, size_t count, uint8_t *bits, struct error *err);

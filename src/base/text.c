@@ -1,5 +1,16 @@
 #include "base/text.h"
 
+#include <stdlib.h>
+
+static int compare_texts(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void strings_sort(struct strings list) {
+    if (list.count > 1)
+        qsort(list.items, list.count, sizeof *list.items, compare_texts);
+}
+
 int utf8_character_size(const char *bytes, size_t size) {
     const unsigned char *at = (const unsigned char *)bytes;
     if (size == 0)

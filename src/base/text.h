@@ -20,6 +20,16 @@ static inline const char *text_after(const char *text, const char *prefix) {
     return strncmp(text, prefix, size) == 0 ? text + size : NULL;
 }
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* Editors on Windows put one in front of UTF-8. */
+static inline const char *text_skip_byte_order_mark(const char *text) {
+    return text_after(text, BYTE_ORDER_MARK) ?: text;
+}
+
+/* In the order of strcmp(). */
+void strings_sort(struct strings list);
+
 /* The size of the valid character at `bytes`, 0 if more bytes could complete it, else -1. */
 int utf8_character_size(const char *bytes, size_t size);
 bool utf8_is_valid(const char *bytes, size_t size);

@@ -70,6 +70,7 @@ struct pid_list {
     pid_t *items;
     size_t count;
 };
+/* Sorted, each once. */
 int cgroup_pids(const struct cgroup *cgroup, struct arena *arena, struct pid_list *out,
                 struct error *err);
 /* No process escapes by forking. SIGKILL also thaws. */

@@ -127,8 +127,7 @@ static int write_rule(const struct control *control, const struct device_rule *r
     buffer_append(&line, &rule->type, 1);
     append_number(&line, ' ', rule->major);
     append_number(&line, ':', rule->minor);
-    buffer_format(&line, " %s%s%s", rule->access & DEVICE_READ ? "r" : "",
-                  rule->access & DEVICE_WRITE ? "w" : "", rule->access & DEVICE_MKNOD ? "m" : "");
+    buffer_format(&line, " %s", device_access_letters(rule->access));
     return write_line(control, rule->allow, buffer_text(&line), err);
 }
 

@@ -21,6 +21,11 @@ static const struct device_rule default_rules[] = {
     { true, 'c', 10, 200, DEVICE_ANY_ACCESS },         /* tun */
 };
 
+const char *device_access_letters(int access) {
+    static const char *const letters[] = { "", "r", "w", "rw", "m", "rm", "wm", "rwm" };
+    return letters[access & DEVICE_ANY_ACCESS];
+}
+
 /* v1 would read the highest 32-bit number as "any", and v2 would cut a longer one short. */
 static bool has_valid_numbers(const struct device_rule *rule) {
     return MIN(rule->major, rule->minor) >= DEVICE_ANY &&

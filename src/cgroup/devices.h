@@ -19,6 +19,9 @@ struct device_rules {
     size_t count;
 };
 
+/* Such as "rw". */
+const char *device_access_letters(int access);
+
 /* In order: the nodes of linux.devices unless `spec` is NULL, the config's rules, and the devices
  * that every container has. Rules that a later one for all devices overrides are left out. */
 int device_rules_gather(const struct oci_spec *spec, const struct oci_resources *resources,

@@ -58,19 +58,11 @@ static int bfq_weight(struct translation *state, const char *name, char *value, 
 
 static int bit_mask(struct translation *state, const char *name, char *value, struct error *err) {
     uint8_t mask[CPUS_MAX / 8] = { 0 };
-    size_t size = 0;
-    for (char *range; (range = strsep(&value, ", "));) {
-        if (!*range)
-            continue;
-        const char *from = strsep(&range, "-");
-        uint64_t first, last;
-        if (number_parse_u64(from, CPUS_MAX - 1, &first, err) < 0 ||
-            number_parse_u64(range ?: from, CPUS_MAX - 1, &last, err) < 0)
-            return -err->code;
-        for (uint64_t bit = first; bit <= last; bit++)
-            mask[bit / 8] |= 1U << bit % 8;
-        size = MAX(size, last / 8 + 1);
-    }
+    if (number_parse_set(value, CPUS_MAX, mask, err) < 0)
+        return -err->code;
+    size_t size = sizeof mask;
+    while (size > 0 && mask[size - 1] == 0)
+        size--;
     property_begin(state->out, name);
     json_begin_array(state->out, "value");
     for (size_t i = 0; i < size; i++)

@@ -54,8 +54,7 @@ static int draw_token(struct cgroup *cgroup, const char **out, struct error *err
 
 static int choose_owner(struct cgroup *cgroup, struct error *err) {
     /* A container that may write to its cgroup could change a user attribute. */
-    bool privileged = geteuid() == 0 && process_in_initial_user_namespace();
-    cgroup->mark = privileged ? "trusted.sandbar.owner" : "user.sandbar.owner";
+    cgroup->mark = process_is_host_root() ? "trusted.sandbar.owner" : "user.sandbar.owner";
     return draw_token(cgroup, &cgroup->owner, err);
 }
 

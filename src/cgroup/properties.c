@@ -45,9 +45,7 @@ static void put_allowed_device(const struct device_rule *rule, struct json_write
         : rule->minor == DEVICE_ANY
             ? xformat("%s-%" PRId64, kind, rule->major)
             : xformat("/dev/%s/%" PRId64 ":%" PRId64, kind, rule->major, rule->minor);
-    AUTO_FREE char *access =
-        xformat("%s%s%s", rule->access & DEVICE_READ ? "r" : "",
-                rule->access & DEVICE_WRITE ? "w" : "", rule->access & DEVICE_MKNOD ? "m" : "");
+    const char *access = device_access_letters(rule->access);
     json_put_strings(out, NULL, (struct strings){ (const char *[]){ devices, access, NULL }, 2 });
 }
 

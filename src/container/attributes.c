@@ -1,35 +1,19 @@
 #include "container/attributes.h"
 
 #include "base/number.h"
-#include "base/scope.h"
 #include "base/text.h"
 #include "linux/procfs.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/personality.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
-enum { MASK_BITS = 8192, NODE_BITS = 1024, WORD_BITS = 8 * sizeof(long) };
-struct mask {
-    unsigned long words[MASK_BITS / WORD_BITS];
-};
-
-static int parse_mask(const char *list, size_t bits, struct mask *out, struct error *err) {
-    AUTO_FREE char *copy = xstrdup(list);
-    *out = (struct mask){ 0 };
-    for (char *rest = copy, *range; (range = strtok_r(rest, ", ", &rest));) {
-        uint64_t first = 0, last = 0;
-        const char *from = strsep(&range, "-");
-        if (number_parse_u64(from, bits - 1, &first, err) < 0 ||
-            number_parse_u64(range ?: from, bits - 1, &last, err) < 0 || last < first)
-            return error_set(err, EINVAL, "expected a list such as 0-3,7, not '%s'", list);
-        for (; first <= last; first++)
-            out->words[first / WORD_BITS] |= 1UL << first % WORD_BITS;
-    }
-    return 0;
-}
+enum { CPUS_MAX = 8192, NODES_MAX = 1024 };
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the kernel reads a set as longs");
 
 static int set_limit(const struct oci_process *process, const struct oci_rlimit *limit,
                      struct rlimit value, struct error *err) {
@@ -64,13 +48,13 @@ int attributes_apply_limits(const struct oci_process *process, struct error *err
 }
 
 static int set_memory_policy(const struct oci_memory_policy *policy, struct error *err) {
-    struct mask nodes;
-    if (parse_mask(policy->nodes ?: "", NODE_BITS, &nodes, err) < 0)
+    uint8_t nodes[NODES_MAX / 8] = { 0 };
+    if (number_parse_set(policy->nodes ?: "", NODES_MAX, nodes, err) < 0)
         return error_wrap(err, "linux.memoryPolicy.nodes");
     int mode = policy->mode;
     FOR_EACH(flag, policy->flags)
         mode |= *flag;
-    if (syscall(SYS_set_mempolicy, mode, nodes.words, NODE_BITS + 1) == 0)
+    if (syscall(SYS_set_mempolicy, mode, nodes, NODES_MAX + 1) == 0)
         return 0;
     if (errno == EINVAL)
         return error_set(
@@ -124,11 +108,12 @@ int attributes_schedule(const struct oci_process *process, pid_t pid, struct err
 }
 
 int attributes_set_affinity(const char *cpus, struct error *err) {
-    struct mask mask;
-    memset(&mask, 0xff, sizeof mask);
-    if (!text_is_empty(cpus) && parse_mask(cpus, MASK_BITS, &mask, err) < 0)
+    uint8_t mask[CPUS_MAX / 8] = { 0 };
+    if (text_is_empty(cpus))
+        memset(mask, 0xff, sizeof mask);
+    else if (number_parse_set(cpus, CPUS_MAX, mask, err) < 0)
         return -err->code;
-    if (syscall(SYS_sched_setaffinity, 0, sizeof mask, &mask) < 0 && !text_is_empty(cpus))
+    if (syscall(SYS_sched_setaffinity, 0, sizeof mask, mask) < 0 && !text_is_empty(cpus))
         return error_errno(err, "run on CPUs %s", cpus);
     return 0;
 }

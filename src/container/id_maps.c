@@ -17,8 +17,7 @@ struct map_kind {
 
 static int write_directly(int proc, const struct map_kind *kind, pid_t pid, struct error *err) {
     AUTO_BUFFER struct buffer text = { 0 };
-    FOR_EACH(range, *kind->map)
-        buffer_format(&text, "%u %u %u\n", range->container_id, range->host_id, range->size);
+    spec_format_id_map(*kind->map, &text);
     AUTO_FREE char *path = xformat("%d/%s", pid, kind->file);
     int result = procfs_write(proc, path, buffer_text(&text), err);
     if (result == -EINVAL)
@@ -28,8 +27,7 @@ static int write_directly(int proc, const struct map_kind *kind, pid_t pid, stru
 
 static int write_through_helper(const struct map_kind *kind, pid_t pid, struct error *err) {
     char path[PATH_MAX];
-    if (program_find(kind->helper, getenv("PATH") ?: DEFAULT_PATH, path, err) < 0 &&
-        program_find(kind->helper, DEFAULT_PATH, path, err) < 0)
+    if (program_find_tool(kind->helper, path, err) < 0)
         return error_set(err, EPERM, "mapping other ids needs %s; install the uidmap package",
                          kind->helper);
     AUTO_ARENA struct arena arena = { 0 };

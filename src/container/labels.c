@@ -1,27 +1,13 @@
 #include "container/labels.h"
 
-#include "base/file.h"
+#include "base/memory.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "linux/procfs.h"
+#include "linux/security_modules.h"
 
 #include <linux/keyctl.h>
-#include <linux/magic.h>
 #include <sys/syscall.h>
-#include <sys/vfs.h>
-
-static bool host_has_apparmor(void) {
-    AUTO_BUFFER struct buffer text = { 0 };
-    struct error ignored;
-    file_read(AT_FDCWD, "/sys/module/apparmor/parameters/enabled", 16, &text, &ignored);
-    return buffer_text(&text)[0] == 'Y';
-}
-
-static bool host_has_selinux(void) {
-    struct statfs filesystem;
-    return statfs("/sys/fs/selinux", &filesystem) == 0 &&
-           (uint32_t)filesystem.f_type == SELINUX_MAGIC;
-}
 
 bool labels_wanted(const struct oci_process *process) {
     return !text_is_empty(process->apparmor_profile) || !text_is_empty(process->selinux_label);

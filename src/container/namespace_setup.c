@@ -22,16 +22,6 @@ static char *sysctl_path(const char *key) {
     return path;
 }
 
-static int sysctl_namespace(const char *path) {
-    if (text_after(path, "sys/net/"))
-        return CLONE_NEWNET;
-    if (text_after(path, "sys/user/"))
-        return CLONE_NEWUSER;
-    if (text_equal(path, "sys/kernel/domainname") || text_equal(path, "sys/kernel/hostname"))
-        return CLONE_NEWUTS;
-    return text_equal(path, "sys/kernel/ns_last_pid") ? CLONE_NEWPID : CLONE_NEWIPC;
-}
-
 int namespace_setup_check(const struct oci_spec *spec, const struct namespaces *namespaces,
                           struct error *err) {
     if (!namespaces_isolate(namespaces, CLONE_NEWUTS) &&
@@ -39,10 +29,9 @@ int namespace_setup_check(const struct oci_spec *spec, const struct namespaces *
         return error_set(err, EINVAL, "%s: the uts namespace is the host's",
                          text_is_empty(spec->hostname) ? "domainname" : "hostname");
     FOR_EACH(sysctl, spec->platform.sysctl) {
-        AUTO_FREE char *path = sysctl_path(sysctl->key);
-        int type = sysctl_namespace(path);
-        if (strstr(path, "/../"))
-            return error_set(err, EINVAL, "linux.sysctl: '%s' is not a sysctl", sysctl->key);
+        int type = spec_sysctl_namespace(sysctl->key);
+        if (!type)
+            return error_set(err, EINVAL, "linux.sysctl: '%s' is in no namespace", sysctl->key);
         if (!namespaces_isolate(namespaces, type))
             return error_set(err, EINVAL, "linux.sysctl.%s: the %s namespace is the host's",
                              sysctl->key, name_of(oci_namespace_names, type));

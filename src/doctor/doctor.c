@@ -1,9 +1,9 @@
 #include "base/file.h"
 #include "doctor/checks.h"
 #include "linux/process.h"
+#include "linux/signals.h"
 
 #include <signal.h>
-#include <unistd.h>
 
 /* A check may rely on those above it. */
 static const struct {
@@ -45,16 +45,11 @@ static void remove_scratch(struct examination *exam, struct findings *findings) 
 
 bool doctor_examine(struct arena *arena, struct findings *out) {
     /* An interrupt waits until the scratch folder is gone. */
-    sigset_t interrupts, before;
-    sigemptyset(&interrupts);
-    sigaddset(&interrupts, SIGINT);
-    sigaddset(&interrupts, SIGTERM);
-    sigaddset(&interrupts, SIGHUP);
+    sigset_t interrupts = signals_interrupting(), before;
     sigprocmask(SIG_BLOCK, &interrupts, &before);
     (void)signal(SIGCHLD, SIG_DFL); /* if the caller ignored it, no trial would have a status */
 
-    struct examination exam = { .arena = arena,
-                                .as_root = geteuid() == 0 && process_in_initial_user_namespace() };
+    struct examination exam = { .arena = arena, .as_root = process_is_host_root() };
     *out = (struct findings){ 0 };
     for (size_t i = 0; i < COUNT_OF(checks); i++) {
         struct finding finding = checks[i].run(&exam);

@@ -1,6 +1,7 @@
 #include "base/fallback.h"
 #include "base/text.h"
 #include "doctor/checks.h"
+#include "linux/security_modules.h"
 #include "linux/syscalls.h"
 
 #include <errno.h>
@@ -88,7 +89,7 @@ struct finding check_seccomp(struct examination *exam) {
 
 /* Having none is no lack: sandboxes use neither, and engines ask only for what the host has. */
 struct finding check_security_module(struct examination *exam) {
-    if (text_equal(read_setting(exam->arena, "/sys/module/apparmor/parameters/enabled"), "Y"))
+    if (host_has_apparmor())
         return found("AppArmor");
     const char *enforcing = read_setting(exam->arena, "/sys/fs/selinux/enforce");
     if (enforcing)

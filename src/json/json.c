@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/scope.h"
+#include "base/text.h"
 
 #include <string.h>
 #include <yajl/yajl_parse.h>
@@ -119,7 +120,7 @@ int json_parse(const char *text, size_t size, struct arena *arena, const struct 
     if (size >= 2 && (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0 ||
                       !text[0] != !text[1]))
         return error_set(err, EINVAL, "invalid JSON: it is UTF-16; save it as UTF-8");
-    if (size >= 3 && memcmp(text, "\xef\xbb\xbf", 3) == 0) {
+    if (size >= 3 && memcmp(text, BYTE_ORDER_MARK, 3) == 0) {
         text += 3;
         size -= 3;
     }

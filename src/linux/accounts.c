@@ -36,8 +36,8 @@ static struct database database_open(int root, const char *path, const char *tex
         root_read_file(root, path, ACCOUNTS_FILE_MAX, &database.text, &ignored);
     database.rest = buffer_text(&database.text);
     database.end = database.rest + database.text.size;
-    if (text_after(database.rest, "\xef\xbb\xbf"))
-        database.rest += 3;
+    if (text_after(database.rest, BYTE_ORDER_MARK))
+        database.rest += strlen(BYTE_ORDER_MARK);
     return database;
 }
 

@@ -28,7 +28,9 @@ static int kill_if_child(int proc, const char *name, unsigned char type, void *c
 
 void offspring_kill(void) {
     AUTO_FD int proc = open("/proc", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (int64_t deadline = clock_now_ms() + PATIENCE_MS; clock_now_ms() < deadline;) {
+    int64_t deadline = clock_now_ms() + PATIENCE_MS;
+    for (bool last_round = false; !last_round;) {
+        last_round = clock_now_ms() >= deadline; /* a caller that was held up still kills */
         pid_t reaped, last = 0;
         while ((reaped = waitpid(-1, NULL, WNOHANG | __WALL)) > 0)
             continue;

@@ -95,3 +95,7 @@ bool process_in_initial_user_namespace(void) {
         return errno == ENOENT; /* a kernel without user namespaces */
     return status.st_ino == INITIAL_USER_NAMESPACE_INODE;
 }
+
+bool process_is_host_root(void) {
+    return geteuid() == 0 && process_in_initial_user_namespace();
+}

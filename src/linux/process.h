@@ -30,3 +30,5 @@ int process_exit_code(int wait_status);
 
 /* Whether this process is in the host's user namespace; uid 0 proves nothing. */
 bool process_in_initial_user_namespace(void);
+/* Whether it is uid 0 there. */
+bool process_is_host_root(void);

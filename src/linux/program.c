@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -47,4 +48,11 @@ int program_find(const char *name, const char *search_path, char found[PATH_MAX]
     if (denied)
         return error_set(err, EACCES, "exec: \"%s\": %m", name);
     return error_set(err, ENOENT, "exec: \"%s\": executable file not found in $PATH", name);
+}
+
+int program_find_tool(const char *name, char found[PATH_MAX], struct error *err) {
+    const char *own = getenv("PATH");
+    if (own && program_find(name, own, found, err) == 0)
+        return 0;
+    return program_find(name, DEFAULT_PATH, found, err);
 }

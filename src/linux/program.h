@@ -13,6 +13,10 @@
 int program_find(const char *name, const char *search_path, char found[PATH_MAX],
                  struct error *err);
 
+/* For a tool of the host's: looks in the caller's PATH, which an engine or sudo may have cut short,
+ * and then in DEFAULT_PATH. */
+int program_find_tool(const char *name, char found[PATH_MAX], struct error *err);
+
 /* Returns a descriptor, for execveat(), through which the file at `path` can never be written:
  * it is on a read-only mount that no namespace holds, or else a sealed copy. */
 int program_open_sealed(const char *path, struct error *err);

@@ -44,6 +44,15 @@ int signal_parse(const char *text, struct error *err) {
     return realtime > 0 ? realtime : error_set(err, EINVAL, "unknown signal '%s'", text);
 }
 
+sigset_t signals_interrupting(void) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
 void signals_reset(void) {
     /* Straight to the kernel: libc will not touch the two signals that it keeps for threads. */
     static const uint64_t zeros[8];

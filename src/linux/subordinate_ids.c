@@ -9,7 +9,6 @@
 
 #include <sys/prctl.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t\r"
 
 /* The kernel refuses a map that has an id twice, so this adds only the gaps. */
@@ -105,8 +104,7 @@ static int read_ranges(const char *path, const struct id_owner *owner, struct id
 }
 
 static int find_helper(const char *name, char path[PATH_MAX], struct error *err) {
-    if (program_find(name, getenv("PATH") ?: DEFAULT_PATH, path, err) < 0 &&
-        program_find(name, DEFAULT_PATH, path, err) < 0)
+    if (program_find_tool(name, path, err) < 0)
         return error_set(err, ENOENT, "%s is missing; install the uidmap package", name);
     return 0;
 }

@@ -61,11 +61,7 @@ static bool read_printed(int *pipe, struct buffer *printed) {
 
 /* Readable while one of these is pending, which it leaves for the caller. */
 static int watch_interruptions(void) {
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGHUP);
+    sigset_t signals = signals_interrupting();
     return signalfd(-1, &signals, SFD_CLOEXEC);
 }
 

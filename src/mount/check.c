@@ -1,11 +1,10 @@
 #include "base/text.h"
+#include "linux/security_modules.h"
 #include "mount/internal.h"
 
 #include <errno.h>
 #include <limits.h>
-#include <linux/magic.h>
 #include <sched.h>
-#include <sys/statfs.h>
 
 static int check_length(const char *field, const char *path, struct error *err) {
     if (path && strlen(path) >= PATH_MAX)
@@ -41,12 +40,11 @@ static int check_mount(const struct oci_spec *spec, const struct oci_mount *moun
 }
 
 static int check_label(const char *label, struct error *err) {
-    struct statfs status;
     if (text_is_empty(label))
         return 0;
     if (strchr(label, '"'))
         return error_set(err, EINVAL, "a label holds no quote");
-    if (statfs("/sys/fs/selinux", &status) < 0 || (uint32_t)status.f_type != SELINUX_MAGIC)
+    if (!host_has_selinux())
         return error_set(err, ENOTSUP, "SELinux is not enabled on this host");
     return 0;
 }

@@ -24,8 +24,7 @@ static int write_map(int proc, pid_t pid, const char *file, struct oci_id_map ma
                      struct error *err) {
     AUTO_FREE char *path = xformat("%d/%s", pid, file);
     AUTO_BUFFER struct buffer lines = { 0 };
-    FOR_EACH(range, map)
-        buffer_format(&lines, "%u %u %u\n", range->container_id, range->host_id, range->size);
+    spec_format_id_map(map, &lines);
     return procfs_write(proc, path, buffer_text(&lines), err);
 }
 

@@ -1,5 +1,5 @@
-/* mountinfo.h: the caller's table of mounts. Only for kernels without mount_setattr and for
- * --no-pivot: reading it takes time in proportion to the host's mounts. */
+/* mountinfo.h: the caller's table of mounts. Keep it off a plain start: reading it takes time in
+ * proportion to the host's mounts. */
 #pragma once
 
 #include "base/error.h"

@@ -2,13 +2,12 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "linux/id_map.h"
 #include "mount/calls.h"
 #include "mount/rootfs.h"
 
 #include <ctype.h>
 #include <errno.h>
-
-enum { ID_RANGES_MAX = 340 }; /* the kernel's limit */
 
 /* Each has a recursive twin, with an "r" in front. */
 static const struct flag_option {

@@ -52,7 +52,7 @@ int engine_edit_config(const struct engine *engine, const char *path,
     if (strlen(buffer_text(&old)) != old.size)
         return error_set(err, EINVAL, "%s has a NUL byte; is it saved as UTF-16?", path);
     /* No engine takes a byte order mark. */
-    const char *text = text_after(buffer_text(&old), "\xef\xbb\xbf") ?: buffer_text(&old);
+    const char *text = text_skip_byte_order_mark(buffer_text(&old));
     if (engine->edit(text, wanted, out, err) < 0)
         return error_wrap(err, "%s", path);
     return !text_equal(buffer_text(out), buffer_text(&old));

@@ -112,3 +112,8 @@ int spec_new_namespaces(const struct oci_spec *spec) {
             flags |= entry->type;
     return flags;
 }
+
+void spec_format_id_map(struct oci_id_map map, struct buffer *out) {
+    FOR_EACH(range, map)
+        buffer_format(out, "%u %u %u\n", range->container_id, range->host_id, range->size);
+}

@@ -3,6 +3,7 @@
  * these structs directly. */
 #pragma once
 
+#include "base/buffer.h"
 #include "linux/credentials.h"
 #include "spec/process.h"
 #include "spec/resources.h"
@@ -127,6 +128,10 @@ int spec_validate(const struct oci_spec *spec, struct error *err);
 const struct oci_namespace *spec_namespace(const struct oci_spec *spec, int type);
 /* The CLONE_NEW flags of the namespaces that the container makes rather than joins. */
 int spec_new_namespaces(const struct oci_spec *spec);
+/* The CLONE_NEW flag of the namespace that a sysctl belongs to, or 0 if it is the host's. */
+int spec_sysctl_namespace(const char *key);
+/* Appends the text for /proc/PID/uid_map. */
+void spec_format_id_map(struct oci_id_map map, struct buffer *out);
 
 extern const struct name oci_namespace_names[];  /* "network" is CLONE_NEWNET */
 extern const struct name oci_hook_stage_names[]; /* "createRuntime" is HOOK_CREATE_RUNTIME */

@@ -49,19 +49,24 @@ static bool matches(const char *key, const char *name) {
     return !*key || name[-1] == '.';
 }
 
+int spec_sysctl_namespace(const char *key) {
+    const struct name *row = namespaced;
+    while (row->text && !matches(key, row->text))
+        row++;
+    return is_well_formed(key) ? (int)row->value : 0;
+}
+
 static int check_sysctl(const struct oci_spec *spec, const struct string_pair *pair,
                         struct error *err) {
     if (!is_well_formed(pair->key))
         return error_set(err, EINVAL, "\"%s\" is not a sysctl's name", pair->key);
-    const struct name *row = namespaced;
-    while (row->text && !matches(pair->key, row->text))
-        row++;
-    if (!row->text)
+    int type = spec_sysctl_namespace(pair->key);
+    if (!type)
         return error_set(err, EINVAL, "%s is not namespaced, so it would change the host",
                          pair->key);
-    if (!spec_namespace(spec, (int)row->value))
+    if (!spec_namespace(spec, type))
         return error_set(err, EINVAL, "%s needs a %s namespace in linux.namespaces", pair->key,
-                         name_of(oci_namespace_names, row->value));
+                         name_of(oci_namespace_names, type));
     if (matches(pair->key, "kernel.hostname") && spec->hostname &&
         !text_equal(spec->hostname, pair->value))
         return error_set(err, EINVAL, "%s differs from hostname", pair->key);

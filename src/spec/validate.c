@@ -1,5 +1,6 @@
 /* The checks between a config's fields. */
 #include "base/text.h"
+#include "linux/id_map.h"
 #include "spec/fields.h"
 
 #include <errno.h>
@@ -7,7 +8,7 @@
 #include <sys/stat.h>
 
 /* The kernel's limits. */
-enum { ID_MAP_MAX = 340, MAJOR_MAX = (1 << 12) - 1, MINOR_MAX = (1 << 20) - 1 };
+enum { MAJOR_MAX = (1 << 12) - 1, MINOR_MAX = (1 << 20) - 1 };
 
 typedef int check(const struct oci_spec *spec, struct error *err);
 
@@ -56,8 +57,8 @@ static bool ranges_overlap(uint64_t a, uint64_t a_size, uint64_t b, uint64_t b_s
 }
 
 static int check_id_map(const char *key, struct oci_id_map map, struct error *err) {
-    if (map.count > ID_MAP_MAX)
-        return error_set(err, EINVAL, "%s: more than %d ranges", key, ID_MAP_MAX);
+    if (map.count > ID_RANGES_MAX)
+        return error_set(err, EINVAL, "%s: more than %d ranges", key, ID_RANGES_MAX);
     for (size_t i = 0; i < map.count; i++) {
         const struct oci_id_mapping *range = &map.items[i];
         if ((uint64_t)MAX(range->container_id, range->host_id) + range->size > UINT32_MAX)

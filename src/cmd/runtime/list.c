@@ -3,10 +3,10 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "cmd/table.h"
 
 #include <dirent.h>
-#include <string.h>
 
 struct listing {
     struct runtime *runtime;
@@ -27,17 +27,12 @@ static int note_id(int dir, const char *name, unsigned char type, void *context,
     return 0;
 }
 
-static int compare_ids(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static int find_ids(struct listing *listing, struct error *err) {
     AUTO_FD int root = open(listing->runtime->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (root < 0)
         return errno == ENOENT ? 0 : error_errno(err, "open %s", listing->runtime->root);
     int result = directory_visit(root, note_id, listing, err);
-    if (listing->ids.items)
-        qsort(listing->ids.items, listing->ids.count, sizeof *listing->ids.items, compare_ids);
+    strings_sort(listing->ids);
     return result;
 }
 

@@ -12,7 +12,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static const struct verb {
     const char *name, *summary;
@@ -102,7 +101,7 @@ static int apply_globals(struct runtime *runtime, const struct global_flags *fla
                          flags->cgroup_manager);
     runtime->cgroup_manager = (enum cgroup_manager)manager->value;
 
-    bool real_root = geteuid() == 0 && process_in_initial_user_namespace();
+    bool real_root = process_is_host_root();
     const char *rootless = flags->rootless ?: "auto";
     runtime->rootless = text_equal(rootless, "auto") ? !real_root : text_equal(rootless, "true");
     if (!text_equal(rootless, "auto") && !runtime->rootless && !text_equal(rootless, "false"))

@@ -21,7 +21,7 @@ static void format_json(struct pid_list pids, struct buffer *out) {
 static int run_host_ps(struct strings arguments, struct arena *arena, struct buffer *out,
                        struct error *err) {
     char path[PATH_MAX];
-    if (program_find("ps", getenv("PATH") ?: DEFAULT_PATH, path, err) < 0)
+    if (program_find_tool("ps", path, err) < 0)
         return error_wrap(err, "the table needs the host's ps; --format json does not");
     struct strings argv = { 0 };
     *LIST_ADD(arena, argv) = "ps";
@@ -91,8 +91,6 @@ int cmd_ps(struct runtime *runtime, int argc, char **argv, struct error *err) {
     int json = verb_wants_json(format, err);
     if (json < 0 || cgroup_pids(container_cgroup(container), &runtime->arena, &pids, err) < 0)
         return -err->code;
-    if (pids.count > 0)
-        qsort(pids.items, pids.count, sizeof *pids.items, compare_pids);
 
     AUTO_BUFFER struct buffer listing = { 0 }, text = { 0 };
     struct strings arguments = { operands.items + 1, operands.count - 1 };

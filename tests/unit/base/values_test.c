@@ -107,3 +107,12 @@ Test(number, a_duration_is_the_sum_of_its_parts) {
     for (size_t i = 0; i < COUNT_OF(bad); i++)
         cr_expect_eq(number_parse_duration(bad[i], &milliseconds, &err), -EINVAL, "%s", bad[i]);
 }
+
+Test(base_number, reads_a_set_of_ranges) {
+    uint8_t bits[2] = { 0 };
+    cr_assert_eq(number_parse_set("0-2, 7,15\n", 16, bits, &err), 0, "%s", err.text);
+    cr_expect(bits[0] == 0x87 && bits[1] == 0x80);
+    static const char *const bad[] = { "16", "3-1", "1-", "-1", "1-2-3", "a" };
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        cr_expect_eq(number_parse_set(bad[i], 16, bits, &err), -EINVAL, "'%s'", bad[i]);
+}
