@@ -47,7 +47,7 @@ int backend_check(const struct backend *backend, const struct place_request *req
         if (!is_listed(backend->options, option->key))
             return refuse_option(backend, option->key, err);
     FOR_EACH(flag, request->config->given_flags)
-        if (!backend->is_native && !is_listed(backend->flags, *flag))
+        if (!backend->is_native && !backend->takes_every_flag && !is_listed(backend->flags, *flag))
             return error_set(err, EINVAL, "the backend %s cannot honour --%s", backend->name,
                              *flag);
     const char *pull = request->pull;

@@ -59,6 +59,7 @@ struct backend {
     /* Both end with NULL, and NULL is an empty list. Whatever they lack is refused. */
     const char *const *flags;   /* the flags of `up` that it honours, by their long names */
     const char *const *options; /* the keys of --backend-option */
+    bool takes_every_flag;      /* whatever `flags` lacks */
     bool is_native;             /* it takes every flag, and its images are pulled to the store */
 };
 

@@ -18,10 +18,8 @@ struct ssh {
     struct ssh_options options;
 };
 
-#define MACHINE_FLAGS "env", "env-file", "workdir", "with", "rm"
-
 static bool suits_machine(const char *flag) {
-    static const char *const flags[] = { MACHINE_FLAGS };
+    static const char *const flags[] = { "env", "env-file", "workdir", "with", "rm" };
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         if (text_equal(flags[i], flag))
             return true;
@@ -93,12 +91,6 @@ const struct backend ssh_backend = {
     .snapshot = snapshot,
     .stop = stop,
     .rollback = rollback,
-    .flags =
-        (const char *const[]){ MACHINE_FLAGS, "name",     "pull",         "ttl",        "user",
-                               "volume",      "publish",  "allow",        "tmpfs",      "read-only",
-                               "memory",      "cpus",     "pids-limit",   "disk-limit", "hardened",
-                               "cap-add",     "cap-drop", "security-opt", "network",    "nat-allow",
-                               "nat-subnet",  "init",     "net",          "hostname",   "label",
-                               NULL },
+    .takes_every_flag = true, /* the config goes there whole; check() narrows mode=machine */
     .options = (const char *const[]){ "host", "config", "mode", "program", "timeout", NULL },
 };

@@ -180,8 +180,9 @@ static int apply_security(struct api_call *call, const struct host_config *host,
 
     /* Either of these is as good as Privileged to a client that wants out. */
     bool more_capable = security_capabilities(security, UINT64_MAX) & ~harmless;
-    bool other_profile = !text_equal(security->seccomp ?: "builtin", usual_profile ?: "builtin") &&
-                         !text_equal(security->seccomp, SECCOMP_STRICT);
+    bool other_profile =
+        !text_equal(security->seccomp ?: SECCOMP_BUILTIN, usual_profile ?: SECCOMP_BUILTIN) &&
+        !text_equal(security->seccomp, SECCOMP_STRICT);
     const char *privilege = host->privileged ? "Privileged"
                             : more_capable   ? "CapAdd beyond Docker's default set"
                             : other_profile  ? "SecurityOpt with another seccomp profile"

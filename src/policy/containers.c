@@ -64,8 +64,12 @@ static int check_resources(const struct floor *floor, const struct oci_resources
     return check_overrides(floor, &resources->unified, "linux.resources.unified", err);
 }
 
-static int check_process(const struct floor *floor, const struct oci_process *process,
-                         struct error *err) {
+static int check_update(const struct floor *floor, const void *resources, struct error *err) {
+    return check_resources(floor, resources, false, err);
+}
+
+static int check_process(const struct floor *floor, const void *subject, struct error *err) {
+    const struct oci_process *process = subject;
     const struct capabilities *sets = process->capabilities ?: &(struct capabilities){ 0 };
     if (floor->non_root_user && process->user.uid == 0)
         return floor_refuse(floor, "non_root_user", "process.user.uid", "it is 0", err);
@@ -147,8 +151,14 @@ static bool filters_by_default(const struct oci_seccomp *profile) {
            profile->default_action != SECCOMP_ACTION_LOG;
 }
 
-static int check_container(const struct floor *floor, const struct oci_spec *spec,
-                           const char *bundle, struct error *err) {
+struct bundle {
+    const struct oci_spec *spec;
+    const char *path;
+};
+
+static int check_container(const struct floor *floor, const void *subject, struct error *err) {
+    const struct bundle *bundle = subject;
+    const struct oci_spec *spec = bundle->spec;
     const struct oci_linux *platform = &spec->platform;
     const struct oci_process *process = spec->process ?: &(struct oci_process){ 0 };
     if (floor->seccomp && !filters_by_default(platform->seccomp))
@@ -165,32 +175,17 @@ static int check_container(const struct floor *floor, const struct oci_spec *spe
         check_resources(floor, &platform->resources, true, err) < 0 ||
         check_overrides(floor, &spec->annotations, "annotations", err) < 0)
         return -err->code;
-    return check_mounts(floor, spec, bundle, err);
+    return check_mounts(floor, spec, bundle->path, err);
 }
 
 int policy_check_container(const struct oci_spec *spec, const char *bundle, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
-    struct policy policy;
-    int result = policy_load(&arena, &policy, err);
-    FOR_EACH(floor, policy.floors)
-        result = result ?: check_container(floor, spec, bundle, err);
-    return result;
+    return policy_check_floors(NULL, check_container, &(struct bundle){ spec, bundle }, err);
 }
 
 int policy_check_exec(const struct oci_process *process, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
-    struct policy policy;
-    int result = policy_load(&arena, &policy, err);
-    FOR_EACH(floor, policy.floors)
-        result = result ?: check_process(floor, process, err);
-    return result;
+    return policy_check_floors(NULL, check_process, process, err);
 }
 
 int policy_check_update(const struct oci_resources *resources, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
-    struct policy policy;
-    int result = policy_load(&arena, &policy, err);
-    FOR_EACH(floor, policy.floors)
-        result = result ?: check_resources(floor, resources, false, err);
-    return result;
+    return policy_check_floors(NULL, check_update, resources, err);
 }

@@ -169,3 +169,15 @@ int policy_load(struct arena *arena, struct policy *out, struct error *err) {
         return error_wrap(err, "SANDBAR_CONFIG");
     return 0;
 }
+
+int policy_check_floors(const struct policy *policy, floor_check *check, const void *subject,
+                        struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct policy loaded = { 0 };
+    if (!policy && policy_load(&arena, &loaded, err) < 0)
+        return -err->code;
+    FOR_EACH(floor, (policy ?: &loaded)->floors)
+        if (check(floor, subject, err) < 0)
+            return -err->code;
+    return 0;
+}

@@ -26,6 +26,11 @@ struct policy {
 /* A missing POLICY_PATH is an empty policy. Any other trouble is an error that names the file. */
 int policy_load(struct arena *arena, struct policy *out, struct error *err);
 
+/* Calls `check` with each floor until it fails. With no `policy`, it loads the host's. */
+typedef int floor_check(const struct floor *floor, const void *subject, struct error *err);
+int policy_check_floors(const struct policy *policy, floor_check *check, const void *subject,
+                        struct error *err);
+
 /* Fails with EPERM, naming the field, what is wrong with it, and the floor's key and file. */
 int floor_refuse(const struct floor *floor, const char *key, const char *field, const char *problem,
                  struct error *err);

@@ -4,9 +4,9 @@
 #include "base/fd.h"
 #include "base/scope.h"
 #include "linux/environment.h"
-#include "linux/process.h"
 #include "net/allow_rule.h"
 #include "net/port_map.h"
+#include "sandbox/errand.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -47,35 +47,17 @@ struct strings allow_list_environment(const struct sandbox_config *config, struc
     return environment_unique(all, arena);
 }
 
-static _Noreturn void send_listener(int supervisor, int parent) {
+/* An errand: without root there is no way back to the host's network. */
+static void listen_inside(const void *supervisor, int parent) {
     struct error err = { 0 };
     struct port_map place = { .host_ip = cidr_from_ipv4(INADDR_LOOPBACK, 32),
                               .host_first = PROXY_PORT,
                               .host_last = PROXY_PORT,
                               .port = PROXY_PORT };
-    int listener = setns(supervisor, CLONE_NEWNET) < 0
+    int listener = setns(*(const int *)supervisor, CLONE_NEWNET) < 0
                        ? error_errno(&err, "join the sandbox's network")
                        : port_map_bind(&place, &err);
-    fd_send(parent, &err, sizeof err, listener);
-    _exit(EXIT_SUCCESS);
-}
-
-/* In a child: without root there is no way back to the host's network. */
-static int listen_inside(int supervisor, struct error *err) {
-    int ends[2], listener = -1;
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return error_errno(err, "make a socket");
-    AUTO_FD int ours = ends[0];
-    pid_t child = fork();
-    if (child == 0)
-        send_listener(supervisor, ends[1]);
-    close(ends[1]);
-    if (child < 0)
-        return error_errno(err, "make a process");
-    if (fd_receive(ours, err, sizeof *err, &listener) != sizeof *err)
-        error_set(err, ECHILD, "the process that listens has gone");
-    process_reap(child);
-    return listener >= 0 ? listener : -(err->code ?: EMFILE);
+    errand_answer(parent, listener, &err);
 }
 
 static void on_proxy_exit(void *context, uint32_t events) {
@@ -99,7 +81,7 @@ static int instruct(const struct relay_process *proxy, const struct sandbox *san
     AUTO_FD int log = openat(sandbox->dir, SANDBOX_NETWORK_LOG, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     if (log < 0)
         return error_errno(err, "open " SANDBOX_NETWORK_LOG);
-    AUTO_FD int listener = listen_inside(supervisor, err);
+    AUTO_FD int listener = errand_run(listen_inside, &supervisor, err);
     if (listener < 0)
         return listener;
     return relay_process_order(proxy, &(struct relay_order){ .type = RELAY_LOG }, log, err)

@@ -57,7 +57,7 @@ struct sandbox_security {
     bool hardened;
     bool no_new_privileges;           /* was asked for; it always holds */
     struct strings cap_add, cap_drop; /* "CAP_KILL" or "ALL" */
-    const char *seccomp; /* NULL, "builtin", "strict", "unconfined", or a profile's text */
+    const char *seccomp;              /* NULL, a name from syscall_profile.h, or a profile's text */
 };
 
 struct sandbox_plugins {
@@ -80,7 +80,8 @@ struct sandbox_config {
 
     const char *name, *image, *hostname;
     struct string_map labels;
-    struct strings given_flags; /* the long names of those that made this. Not stored. */
+    struct strings given_flags;  /* the long names of those that made this. Not stored. */
+    const struct policy *policy; /* the host's, if it has just been read. Not stored. */
 
     bool idle;              /* there is no main command */
     const char *entrypoint; /* replaces the image's, and its command; "" for none. Not stored. */

@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "base/scope.h"
+#include "sandbox/extra_hosts.h"
 #include "sandbox/nat.h"
 #include "sandbox/overlay.h"
 #include "sandbox/plugins.h"
 #include "sandbox/ports.h"
 #include "sandbox/security.h"
+#include "sandbox/ulimits.h"
 
 #include <inttypes.h>
 
@@ -83,6 +85,8 @@ static void put_host_config(struct json_writer *writer, const struct sandbox_con
     json_put_u64(writer, "PidsLimit", config->limits.pids);
     json_put_bool(writer, "ReadonlyRootfs", config->read_only);
     json_put_bool(writer, "AutoRemove", config->auto_remove);
+    ulimits_describe(config->ulimits, writer);
+    extra_hosts_describe(config->extra_hosts, writer);
     security_describe(config, writer);
     json_end_object(writer);
 }

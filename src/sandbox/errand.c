@@ -33,6 +33,6 @@ int errand_run(void (*work)(const void *context, int socket), const void *contex
     if (fd >= 0)
         return fd;
     if (size != sizeof *err || !err->code)
-        return error_set(err, ECHILD, "the process that mounts the sandbox's files has gone");
+        return error_set(err, ECHILD, "a process that helps to set the sandbox up has gone");
     return -err->code;
 }

@@ -13,14 +13,19 @@ static int check_limits(const struct floor *floor, const struct sandbox_limits *
         ?: floor_check_limit(floor, "max_disk", floor->max_disk, "--disk-limit", limits->disk, err);
 }
 
+/* The id of an image that is a folder is its path. */
+static int check_image(const struct floor *floor, const void *subject, struct error *err) {
+    const char *id = subject;
+    return id && *id == '/' ? floor_check_path(floor, "the image", id, err) : 0;
+}
+
 static int check_paths(const struct floor *floor, const struct sandbox_config *config,
                        struct error *err) {
     FOR_EACH(mount, config->mounts)
         if (mount->type == SANDBOX_MOUNT_BIND &&
             floor_check_path(floor, "--volume", mount->source, err) < 0)
             return -err->code;
-    bool is_folder = config->image_id && *config->image_id == '/';
-    return is_folder ? floor_check_path(floor, "the image", config->image_id, err) : 0;
+    return check_image(floor, config->image_id, err);
 }
 
 /* Only --hardened keeps `exec -u root` out, and has a user namespace whoever starts it. */
@@ -31,15 +36,15 @@ static const char *key_that_needs_hardened(const struct floor *floor) {
                                    : NULL;
 }
 
-static int check(const struct floor *floor, const struct sandbox_config *config,
-                 struct error *err) {
+static int check_config(const struct floor *floor, const void *subject, struct error *err) {
+    const struct sandbox_config *config = subject;
     const struct sandbox_security *security = &config->security;
     const char *key = key_that_needs_hardened(floor), *profile = security->seccomp;
     if (key && !security->hardened)
         return floor_refuse(floor, key, "--hardened", "it is not set", err);
     if (floor->read_only_root && !config->read_only && !security->hardened)
         return floor_refuse(floor, "read_only_root", "--read-only", "it is not set", err);
-    if (floor->seccomp && profile && !text_equal(profile, "builtin") &&
+    if (floor->seccomp && profile && !text_equal(profile, SECCOMP_BUILTIN) &&
         !text_equal(profile, SECCOMP_STRICT))
         return floor_refuse(floor, "seccomp", "--security-opt", "the profile is not a built-in one",
                             err);
@@ -50,21 +55,18 @@ static int check(const struct floor *floor, const struct sandbox_config *config,
         ?: check_paths(floor, config, err);
 }
 
+static int check_port(const struct floor *floor, const void *spec, struct error *err) {
+    return floor_check_ports(floor, (struct strings){ (const char *[]){ spec, NULL }, 1 }, err);
+}
+
 int sandbox_check_floor(const struct sandbox_config *config, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
-    struct policy policy;
-    int result = policy_load(&arena, &policy, err);
-    FOR_EACH(floor, policy.floors)
-        result = result ?: check(floor, config, err);
-    return result;
+    return policy_check_floors(config->policy, check_config, config, err);
 }
 
 int sandbox_check_floor_of_port(const char *spec, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
-    struct policy policy;
-    const struct strings specs = { (const char *[]){ spec, NULL }, 1 };
-    int result = policy_load(&arena, &policy, err);
-    FOR_EACH(floor, policy.floors)
-        result = result ?: floor_check_ports(floor, specs, err);
-    return result;
+    return policy_check_floors(NULL, check_port, spec, err);
+}
+
+int sandbox_check_floor_of_image(const char *id, struct error *err) {
+    return policy_check_floors(NULL, check_image, id, err);
 }

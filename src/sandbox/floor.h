@@ -7,3 +7,5 @@
 int sandbox_check_floor(const struct sandbox_config *config, struct error *err);
 /* For a port that is added to a running sandbox. */
 int sandbox_check_floor_of_port(const char *spec, struct error *err);
+/* For the image of a rollback. */
+int sandbox_check_floor_of_image(const char *id, struct error *err);

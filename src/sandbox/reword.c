@@ -6,7 +6,7 @@
 static const struct string_pair fields[] = {
     { "process.cwd", "the working directory" },
     { "process.user", "set the user and capabilities" },
-    { "process.rlimits", "the limit on open files" },
+    { "process.rlimits", "--ulimit" },
     { "process.", "start the supervisor" },
     { "root.readonly", "--read-only" },
     { "root.path", "the root filesystem" },

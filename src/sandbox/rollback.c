@@ -6,6 +6,7 @@
 #include "image/image.h"
 #include "linux/unix_socket.h"
 #include "sandbox/control.h"
+#include "sandbox/floor.h"
 #include "sandbox/guests.h"
 #include "sandbox/reclaim.h"
 #include "sandbox/switchover.h"
@@ -71,7 +72,7 @@ int sandbox_rollback(struct sandbox *sandbox, const char *image, struct error *e
     const char *id = arena_strdup(&sandbox->arena, found.id);
     image_close(&found);
 
-    int result = -EAGAIN;
+    int result = sandbox_check_floor_of_image(id, err) ?: -EAGAIN;
     for (int i = 0; i < TRIES && result == -EAGAIN; i++)
         result = try_rollback(sandbox, image, id, err);
     if (result < 0)

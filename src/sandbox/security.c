@@ -42,7 +42,7 @@ int security_add_capability(struct strings *list, const char *name, struct arena
 
 static int set_profile(struct sandbox_security *security, const char *value, bool reads_files,
                        struct arena *arena, struct error *err) {
-    if (text_equal(value, "builtin") || text_equal(value, SECCOMP_STRICT) ||
+    if (text_equal(value, SECCOMP_BUILTIN) || text_equal(value, SECCOMP_STRICT) ||
         text_equal(value, SECCOMP_UNCONFINED)) {
         security->seccomp = arena_strdup(arena, value);
         return 0;

@@ -5,6 +5,7 @@
 #include "sandbox/config.h"
 #include "spec/spec.h"
 
+#define SECCOMP_BUILTIN "builtin"
 #define SECCOMP_STRICT "strict"
 #define SECCOMP_UNCONFINED "unconfined"
 enum { SYSCALL_PROFILE_MAX = 1 << 20 };

@@ -89,3 +89,13 @@ def test_the_floor_bounds_what_is_reached_and_published(sandbar, under):
     assert "publish_on" in refusal.stderr and len(sandbar("port", "box").lines) == 1
     under({"floor": {"allow": []}}, "up", "--allow=b.test", "base",
           check=False).assert_error("b.test")
+
+
+@pytest.mark.heavy
+def test_a_rollback_takes_no_folder_from_outside_the_floor(sandbar, under, images):
+    name = sandbar.up()
+    floor = {"floor": {"host_paths": []}}
+    under(floor, "rollback", name, images.busybox.folder, check=False) \
+        .assert_error("the image", "host_paths", status=125)
+    assert sandbar("inspect", "-f", "{{.Config.Image}}", name).lines == ["base"]
+    under(floor, "rollback", name, "base")

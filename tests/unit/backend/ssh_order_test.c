@@ -92,12 +92,15 @@ Test(ssh_order, an_unknown_setting_is_refused_under_its_token) {
     cr_expect_str_eq(got.token, "token");
 }
 
-Test(ssh_order, a_flag_that_it_does_not_carry_is_refused) {
+Test(ssh_order, a_new_flag_passes_to_a_sandbox_and_is_refused_for_a_machine) {
     AUTO_ARENA struct arena arena = { 0 };
     struct error err = { 0 };
     struct sandbox_config config = { .image = "base" };
     *LIST_ADD(&arena, config.given_flags) = "future";
-    const struct place_request request = { .config = &config };
+    struct place_request request = { .config = &config };
+    *LIST_ADD(&arena, request.options) = (struct string_pair){ "host", "far" };
+    cr_assert_eq(backend_check(&ssh_backend, &request, &err), 0, "%s", err.text);
+    *LIST_ADD(&arena, request.options) = (struct string_pair){ "mode", "machine" };
     cr_assert_eq(backend_check(&ssh_backend, &request, &err), -EINVAL);
     cr_expect(strstr(err.text, "--future"), "%s", err.text);
 }
