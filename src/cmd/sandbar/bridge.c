@@ -1,5 +1,4 @@
 #include "backend/ssh_bridge.h"
-#include "cmd/options.h"
 #include "cmd/sandbar/pull.h"
 #include "cmd/sandbar/verbs.h"
 #include "session/stop_watch.h"
@@ -8,7 +7,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-int cmd_bridge(int argc, char **argv, struct error *err) {
+int cmd_bridge(struct verb_call *call, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar bridge",
         .description = "Holds a sandbox for a session on another host, over standard input and\n"
@@ -16,9 +15,7 @@ int cmd_bridge(int argc, char **argv, struct error *err) {
                        "Example:\n"
                        "  ssh HOST sandbar bridge",
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings operands;
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
+    if (verb_parse(call, &usage, err) < 0)
         return -err->code;
     if (isatty(STDIN_FILENO))
         return error_set(err, EINVAL, "bridge is not for a terminal; see 'sandbar bridge --help'");

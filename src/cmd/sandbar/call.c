@@ -1,8 +1,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "cmd/action.h"
+#include "cmd/sandbar/connection.h"
 #include "cmd/sandbar/job_flags.h"
-#include "cmd/sandbar/job_target.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
 #include "image/home.h"
@@ -10,10 +10,10 @@
 #include "plugin/store.h"
 
 static int list_plugins(const char *name, struct arena *arena, struct error *err) {
-    AUTO_JOB_TARGET struct job_target target = { 0 };
-    if (job_target_connect(name, &target, err) < 0)
+    AUTO_CONNECTION struct connection connection = { 0 };
+    if (connection_open(&connection, name, CONNECT_FOR_JOBS, err) < 0)
         return -err->code;
-    return action_print_plugins(&target.client, arena, err);
+    return action_print_plugins(&connection.client, arena, err);
 }
 
 static int name_provider(const char *action, struct arena *arena, struct error *err) {
@@ -28,26 +28,26 @@ static int name_provider(const char *action, struct arena *arena, struct error *
                      problem, plugin, plugin);
 }
 
-static int perform(const char *name, struct action_call *call, struct arena *arena,
+static int perform(const char *name, struct action_call *request, struct arena *arena,
                    struct error *err) {
-    AUTO_JOB_TARGET struct job_target target = { 0 };
-    if (job_target_connect(name, &target, err) < 0)
+    AUTO_CONNECTION struct connection connection = { 0 };
+    if (connection_open(&connection, name, CONNECT_FOR_JOBS, err) < 0)
         return -err->code;
     const struct json *answer = NULL;
-    int status = client_call_action(&target.client, call, arena, &answer, err);
+    int status = client_call_action(&connection.client, request, arena, &answer, err);
     if (status >= 0)
         return action_print_answer(answer, err);
     if (status == -ECONNRESET)
-        return error_set(err, ECONNRESET, "sandbox %s stopped before the action ended", name);
-    if (call->remote_errno == ENOSYS)
-        return name_provider(call->action, arena, err);
-    if (status != -ETIMEDOUT && call->remote_errno != ETIMEDOUT)
+        return connection_was_cut(&connection, "before the action ended", err);
+    if (request->remote_errno == ENOSYS)
+        return name_provider(request->action, arena, err);
+    if (status != -ETIMEDOUT && request->remote_errno != ETIMEDOUT)
         return status;
     report_problem(err->text);
     return EXIT_TIMED_OUT;
 }
 
-int cmd_call(int argc, char **argv, struct error *err) {
+int cmd_call(struct verb_call *call, struct error *err) {
     const char *timeout = NULL;
     bool list = false;
     const struct option_row options[] = {
@@ -67,19 +67,17 @@ int cmd_call(int argc, char **argv, struct error *err) {
         .min_operands = 1,
         .max_operands = 3,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
+    if (verb_parse(call, &usage, err) < 0)
         return -err->code;
-    if (list != (operands.count == 1))
+    if (list != (call->operands.count == 1))
         return error_set(err, EINVAL, "expected an action or --list; see 'sandbar call --help'");
     if (list)
-        return list_plugins(operands.items[0], &arena, err);
-    struct action_call call = { .action = operands.items[1] };
-    if (job_flags_timeout(timeout, &call.timeout_ms, err) < 0)
+        return list_plugins(call->operands.items[0], &call->arena, err);
+    struct action_call request = { .action = call->operands.items[1] };
+    if (job_flags_timeout(timeout, &request.timeout_ms, err) < 0)
         return -err->code;
-    if (operands.count == 3 &&
-        action_parse_arguments(operands.items[2], &arena, &call.arguments, err) < 0)
+    if (call->operands.count == 3 &&
+        action_parse_arguments(call->operands.items[2], &call->arena, &request.arguments, err) < 0)
         return error_wrap(err, "the action's arguments");
-    return perform(operands.items[0], &call, &arena, err);
+    return perform(call->operands.items[0], &request, &call->arena, err);
 }

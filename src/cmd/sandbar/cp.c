@@ -1,16 +1,14 @@
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/number.h"
-#include "base/scope.h"
 #include "base/text.h"
 #include "client/copy.h"
-#include "cmd/options.h"
+#include "cmd/sandbar/connection.h"
 #include "cmd/sandbar/verbs.h"
-#include "sandbox/rollback.h"
-#include "sandbox/sandbox.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <unistd.h>
 
 struct side {
     const char *sandbox; /* NULL for the host */
@@ -56,23 +54,15 @@ static int carry(struct copy *copy, bool inwards, const char *host_path, struct 
 static int run_copy(struct copy copy, struct side from, struct side to, bool quiet,
                     struct error *err) {
     struct side inside = to.sandbox ? to : from, outside = to.sandbox ? from : to;
-    AUTO_HOME struct home home = { 0 };
-    if (home_open(&home, err) < 0)
+    AUTO_CONNECTION struct connection connection = { 0 };
+    if (connection_open(&connection, inside.sandbox, CONNECT_FOR_FILES, err) < 0)
         return -err->code;
-    int64_t since = clock_wall_ns();
-    AUTO_FD int socket = sandbox_connect_for_files(&home, inside.sandbox, err);
-    if (socket < 0)
-        return socket;
-    AUTO_CLIENT struct client client = { 0 };
-    if (client_open(&client, socket, socket, err) < 0)
-        return -err->code;
-    copy.client = &client;
+    copy.client = &connection.client;
     copy.path = inside.path;
     signal(SIGXFSZ, SIG_IGN);
     int result = carry(&copy, to.sandbox != NULL, outside.path, err);
     if (result == -ECONNRESET)
-        return error_set(err, ECONNRESET, "sandbox %s %s during the copy", inside.sandbox,
-                         sandbox_fate(&home, inside.sandbox, since));
+        return connection_was_cut(&connection, "during the copy", err);
     if (result == -EREMOTEIO)
         return error_wrap(err, "in %s", inside.sandbox);
     if (result == 0 && copy.devices > 0 && !quiet)
@@ -80,7 +70,7 @@ static int run_copy(struct copy copy, struct side from, struct side to, bool qui
     return result;
 }
 
-int cmd_cp(int argc, char **argv, struct error *err) {
+int cmd_cp(struct verb_call *call, struct error *err) {
     struct copy copy = { 0 };
     const char *max_size = NULL;
     bool quiet = false;
@@ -108,15 +98,13 @@ int cmd_cp(int argc, char **argv, struct error *err) {
         .max_operands = 2,
         .flags_after_operands = true,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
+    if (verb_parse(call, &usage, err) < 0)
         return -err->code;
     if (max_size && number_parse_size(max_size, &copy.size_limit, err) < 0)
         return error_wrap(err, "--max-size");
     if (max_size && copy.size_limit == 0)
         return error_set(err, EINVAL, "--max-size must be more than 0");
-    struct side from = side_parse(operands.items[0], &arena);
-    struct side to = side_parse(operands.items[1], &arena);
+    struct side from = side_parse(call->operands.items[0], &call->arena);
+    struct side to = side_parse(call->operands.items[1], &call->arena);
     return check_sides(from, to, err) ?: run_copy(copy, from, to, quiet, err);
 }

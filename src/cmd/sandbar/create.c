@@ -4,7 +4,7 @@
 #include "sandbox/launcher.h"
 #include "sandbox/sandbox.h"
 
-int cmd_create(int argc, char **argv, struct error *err) {
+int cmd_create(struct verb_call *call, struct error *err) {
     struct sandbox_config config = { 0 };
     const struct option_row options[] = { MAIN_COMMAND_ROWS(&config), { 0 } };
     const struct usage usage = {
@@ -18,11 +18,9 @@ int cmd_create(int argc, char **argv, struct error *err) {
         .min_operands = 1,
         .max_operands = SIZE_MAX,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_HOME struct home home = { 0 };
     AUTO_SANDBOX struct sandbox sandbox = { 0 };
-    if (sandbox_flags_parse(&usage, argc, argv, &arena, &config, err) < 0 ||
-        home_open(&home, err) < 0 || launcher_create(&home, &config, &sandbox, err) < 0)
+    if (sandbox_flags_begin(call, &usage, &config, err) < 0 ||
+        launcher_create(&call->home, &config, &sandbox, err) < 0)
         return -err->code;
     if (report_line(sandbox.name, err) >= 0)
         return 0;

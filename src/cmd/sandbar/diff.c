@@ -2,44 +2,40 @@
 
 #include "base/text.h"
 #include "cmd/sandbar/listing.h"
-#include "cmd/sandbar/template.h"
 #include "cmd/sandbar/verbs.h"
-
-enum { OUTPUT_BATCH = 64 << 10 };
 
 struct printer {
     const char *format;
     struct buffer output;
 };
 
+struct change {
+    const char *letter, *path;
+};
+
+static void encode(const void *row, struct json_writer *writer) {
+    const struct change *change = row;
+    json_put_string(writer, "Kind", change->letter);
+    json_put_string(writer, "Path", change->path);
+}
+
 static int print_change(enum diff_kind kind, const char *path, void *context, struct error *err) {
     static const char *const letters[] = {
         [DIFF_CHANGED] = "C", [DIFF_ADDED] = "A", [DIFF_DELETED] = "D"
     };
     struct printer *printer = context;
+    const struct change change = { letters[kind], path };
     if (text_equal(printer->format, LISTING_TABLE)) {
-        buffer_format(&printer->output, "%s ", letters[kind]);
+        buffer_format(&printer->output, "%s ", change.letter);
         text_append_printable(&printer->output, path);
         buffer_append_text(&printer->output, "\n");
-    } else {
-        AUTO_BUFFER struct buffer object = { 0 };
-        struct json_writer writer = json_writer_open(&object, JSON_COMPACT);
-        json_begin_object(&writer, NULL);
-        json_put_string(&writer, "Kind", letters[kind]);
-        json_put_string(&writer, "Path", path);
-        json_end_object(&writer);
-        json_writer_close(&writer);
-        if (template_render(printer->format, buffer_text(&object), &printer->output, err) < 0)
-            return -err->code;
+    } else if (listing_render(encode, printer->format, &change, &printer->output, err) < 0) {
+        return -err->code;
     }
-    if (printer->output.size < OUTPUT_BATCH)
-        return 0;
-    int result = output_print(&printer->output, err);
-    buffer_consume(&printer->output, printer->output.size);
-    return result;
+    return listing_print_if_long(&printer->output, err);
 }
 
-int cmd_diff(int argc, char **argv, struct error *err) {
+int cmd_diff(struct verb_call *call, struct error *err) {
     struct printer printer = { .format = LISTING_TABLE };
     const struct option_row options[] = { LISTING_FORMAT_ROW(&printer.format), { 0 } };
     const struct usage usage = {
@@ -55,15 +51,12 @@ int cmd_diff(int argc, char **argv, struct error *err) {
         .max_operands = 2,
         .flags_after_operands = true,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_HOME struct home home = { 0 };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 ||
-        listing_check_format(printer.format, err) < 0 || home_open(&home, err) < 0)
+    if (verb_parse(call, &usage, err) < 0 || listing_check_format(printer.format, err) < 0 ||
+        home_open(&call->home, err) < 0)
         return -err->code;
-    int result =
-        snapshot_diff(&home, operands.items[0], operands.items[1], print_change, &printer, err)
-            ?: output_print(&printer.output, err);
+    int result = snapshot_diff(&call->home, call->operands.items[0], call->operands.items[1],
+                               print_change, &printer, err)
+                     ?: output_print(&printer.output, err);
     buffer_free(&printer.output);
     return result;
 }

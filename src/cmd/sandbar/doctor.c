@@ -1,7 +1,6 @@
 #include "doctor/doctor.h"
 
 #include "base/text.h"
-#include "cmd/options.h"
 #include "cmd/sandbar/verbs.h"
 #include "cmd/table.h"
 #include "json/write.h"
@@ -53,7 +52,7 @@ static void write_json(struct findings findings, bool can_run, struct buffer *ou
     buffer_append_text(out, "\n");
 }
 
-int cmd_doctor(int argc, char **argv, struct error *err) {
+int cmd_doctor(struct verb_call *call, struct error *err) {
     const char *format = "table";
     const struct option_row options[] = {
         { "format", 0, OPTION_STRING, &format, "FORMAT", "table or json" },
@@ -68,16 +67,14 @@ int cmd_doctor(int argc, char **argv, struct error *err) {
                        "  sandbar doctor",
         .options = options,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
+    if (verb_parse(call, &usage, err) < 0)
         return -err->code;
     bool as_json = text_equal(format, "json");
     if (!as_json && !text_equal(format, "table"))
         return error_set(err, EINVAL, "--format: expected table or json, not '%s'", format);
 
     struct findings findings;
-    bool can_run = doctor_examine(&arena, &findings);
+    bool can_run = doctor_examine(&call->arena, &findings);
     AUTO_BUFFER struct buffer output = { 0 };
     (as_json ? write_json : write_text)(findings, can_run, &output);
     if (output_print(&output, err) < 0)

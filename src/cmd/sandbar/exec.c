@@ -1,42 +1,27 @@
-#include "base/clock.h"
-#include "base/scope.h"
 #include "client/attach.h"
+#include "cmd/sandbar/connection.h"
 #include "cmd/sandbar/job_flags.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
-#include "sandbox/rollback.h"
-#include "sandbox/sandbox.h"
 
-#include <signal.h>
+#include <errno.h>
 
 static int run_job(const char *name, const struct exec_request *request, bool framed,
                    struct arena *arena, struct error *err) {
-    AUTO_HOME struct home home = { 0 };
-    if (home_open(&home, err) < 0)
+    AUTO_CONNECTION struct connection connection = { 0 };
+    if (connection_open(&connection, name, CONNECT_TO_ATTACH, err) < 0)
         return -err->code;
-    int64_t since = clock_wall_ns();
-    AUTO_FD int socket = sandbox_connect(&home, name, err);
-    if (socket < 0)
-        return socket;
-
     struct job_result result;
-    int outcome = attach_run(socket, request, framed ? ATTACH_FRAMED : ATTACH_PLAIN, &result, err);
-    if (outcome == -ECONNRESET) {
-        /* The supervisor is PID 1, so the kernel has killed the command with it. */
-        report_problem(arena_format(arena, "sandbox %s %s before the command ended", name,
-                                    sandbox_fate(&home, name, since)));
-        return 128 + SIGKILL;
-    }
-    if (outcome < 0)
-        report_problem(err->text);
-    else if (request->detach)
+    if (attach_run(connection.socket, request, framed ? ATTACH_FRAMED : ATTACH_PLAIN, &result,
+                   err) < 0)
+        return connection_report_failure(&connection, &result, err);
+    if (request->detach)
         return report_line(arena_format(arena, "%u", result.job), err);
-    else
-        report_end(&result);
+    report_end(&result);
     return result.exit_code;
 }
 
-int cmd_exec(int argc, char **argv, struct error *err) {
+int cmd_exec(struct verb_call *call, struct error *err) {
     struct exec_request request = { 0 };
     struct job_flags flags = { 0 };
     const char *timeout = NULL;
@@ -61,14 +46,12 @@ int cmd_exec(int argc, char **argv, struct error *err) {
         .min_operands = 2,
         .max_operands = SIZE_MAX,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 ||
+    if (verb_parse(call, &usage, err) < 0 ||
         job_flags_timeout(timeout, &request.timeout_ms, err) < 0 ||
-        job_flags_resolve(&flags, &arena, &request.settings, err) < 0)
+        job_flags_resolve(&flags, &call->arena, &request.settings, err) < 0)
         return -err->code;
     if (framed && request.detach)
         return error_set(err, EINVAL, "--framed cannot be used with --detach");
-    request.arguments = (struct strings){ operands.items + 1, operands.count - 1 };
-    return run_job(operands.items[0], &request, framed, &arena, err);
+    request.arguments = (struct strings){ call->operands.items + 1, call->operands.count - 1 };
+    return run_job(call->operands.items[0], &request, framed, &call->arena, err);
 }

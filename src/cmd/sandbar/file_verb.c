@@ -1,13 +1,13 @@
 #include "cmd/sandbar/file_verb.h"
 
-#include "base/clock.h"
 #include "base/number.h"
-#include "base/scope.h"
 #include "base/text.h"
+#include "cmd/sandbar/connection.h"
 #include "cmd/sandbar/job_flags.h"
 #include "cmd/sandbar/report.h"
-#include "sandbox/rollback.h"
-#include "sandbox/sandbox.h"
+
+#include <errno.h>
+#include <stdlib.h>
 
 int line_flags_resolve(const struct line_flags *flags, struct line_range *out, struct error *err) {
     *out = ALL_LINES;
@@ -26,28 +26,19 @@ static int check_absolute(const char *flag, const char *path, struct error *err)
 
 int file_verb_run(const struct file_flags *flags, const char *name, const char *path,
                   file_action *act, void *context, struct error *err) {
-    AUTO_HOME struct home home = { 0 };
-    struct files files = { .scope = flags->scope };
+    AUTO_CONNECTION struct connection connection = { 0 };
+    struct files files = { .client = &connection.client, .scope = flags->scope };
     if (text_is_empty(files.scope.directory))
         files.scope.directory = NULL;
     if (check_absolute("--workdir", files.scope.directory, err) < 0 ||
         check_absolute("--beneath", files.scope.beneath, err) < 0 ||
         job_flags_timeout(flags->timeout, &files.scope.timeout_ms, err) < 0 ||
-        home_open(&home, err) < 0)
-        return -err->code;
-    int64_t since = clock_wall_ns();
-    AUTO_FD int socket = sandbox_connect_for_files(&home, name, err);
-    if (socket < 0)
-        return socket;
-    AUTO_CLIENT struct client client;
-    files.client = &client;
-    if (client_open(&client, socket, socket, err) < 0)
+        connection_open(&connection, name, CONNECT_FOR_FILES, err) < 0)
         return -err->code;
 
     int status = act(&files, path, context, err);
     if (status == -ECONNRESET)
-        return error_set(err, ECONNRESET, "sandbox %s %s before the operation ended", name,
-                         sandbox_fate(&home, name, since));
+        return connection_was_cut(&connection, "before the operation ended", err);
     if (status != -EREMOTEIO && status != -ETIMEDOUT)
         return status;
     report_problem(err->text);

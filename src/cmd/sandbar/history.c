@@ -61,7 +61,7 @@ static const char *const header[] = { "IMAGE", "CREATED", "CREATED BY", "SIZE", 
 static const struct listing_shape shape = { header, COUNT_OF(header), sizeof(struct row), tabulate,
                                             encode };
 
-int cmd_history(int argc, char **argv, struct error *err) {
+int cmd_history(struct verb_call *call, struct error *err) {
     const char *format = LISTING_TABLE;
     bool quiet = false, whole = false, human = true;
     const struct option_row options[] = {
@@ -81,19 +81,16 @@ int cmd_history(int argc, char **argv, struct error *err) {
         .max_operands = 1,
         .flags_after_operands = true,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_HOME struct home home = { 0 };
-    struct strings operands = { 0 };
     struct catalog_image image;
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 ||
-        listing_check_format(format, err) < 0 || home_open(&home, err) < 0 ||
-        catalog_get(&home, operands.items[0], &arena, &image, err) < 0)
+    if (verb_parse(call, &usage, err) < 0 || listing_check_format(format, err) < 0 ||
+        home_open(&call->home, err) < 0 ||
+        catalog_get(&call->home, call->operands.items[0], &call->arena, &image, err) < 0)
         return -err->code;
-    struct history history = image_history(&image, &arena);
+    struct history history = image_history(&image, &call->arena);
     LIST_OF(struct row) rows = { 0 };
     for (size_t i = history.count; i-- > 0;)
-        *LIST_ADD(&arena, rows) = make_row(&history.items[i], human, whole, &arena);
+        *LIST_ADD(&call->arena, rows) = make_row(&history.items[i], human, whole, &call->arena);
     if (rows.count)
-        rows.items[0].id = image_text_id(&image.id, whole, &arena);
+        rows.items[0].id = image_text_id(&image.id, whole, &call->arena);
     return listing_print(&shape, quiet ? "{{.ID}}" : format, rows.items, rows.count, err);
 }

@@ -67,9 +67,8 @@ static const char *const header[] = { "REPOSITORY", "TAG", "IMAGE ID", "CREATED"
 static const struct listing_shape shape = { header, COUNT_OF(header), sizeof(struct row), tabulate,
                                             encode };
 
-int cmd_images(int argc, char **argv, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
-    struct listing listing = { .arena = &arena };
+int cmd_images(struct verb_call *call, struct error *err) {
+    struct listing listing = { .arena = &call->arena };
     const char *format = LISTING_TABLE;
     bool quiet = false;
     struct strings filters = { 0 };
@@ -92,16 +91,16 @@ int cmd_images(int argc, char **argv, struct error *err) {
         .max_operands = 1,
         .flags_after_operands = true,
     };
-    AUTO_HOME struct home home = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &listing.operand.references, err) < 0 ||
-        listing_check_format(format, err) < 0 || home_open(&home, err) < 0)
+    if (verb_parse(call, &usage, err) < 0 || listing_check_format(format, err) < 0 ||
+        home_open(&call->home, err) < 0)
         return -err->code;
+    listing.operand.references = call->operands;
     FOR_EACH(text, filters)
-        if (catalog_filter_add(&home, &listing.filter, *text, &arena, err) < 0)
+        if (catalog_filter_add(&call->home, &listing.filter, *text, &call->arena, err) < 0)
             return -err->code;
 
     struct catalog catalog;
-    if (catalog_list(&home, &arena, &catalog, err) < 0)
+    if (catalog_list(&call->home, &call->arena, &catalog, err) < 0)
         return -err->code;
     FOR_EACH(image, catalog)
         add_rows(&listing, image);

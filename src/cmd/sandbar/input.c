@@ -1,23 +1,14 @@
 #include "base/number.h"
-#include "base/scope.h"
 #include "base/text.h"
 #include "client/feed.h"
+#include "cmd/sandbar/connection.h"
 #include "cmd/sandbar/job_flags.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
-#include "sandbox/sandbox.h"
 
+#include <errno.h>
 #include <inttypes.h>
-
-static int parse_job(const char *text, uint32_t *out, struct error *err) {
-    uint64_t id = 0;
-    if (!text)
-        return error_set(err, EINVAL, "--job is missing; 'sandbar jobs NAME' lists the ids");
-    if (number_parse_u64(text, UINT32_MAX, &id, err) < 0)
-        return error_wrap(err, "--job");
-    *out = (uint32_t)id;
-    return 0;
-}
+#include <unistd.h>
 
 static int parse_size(const char *text, struct arena *arena, struct window_size *out,
                       struct error *err) {
@@ -41,21 +32,7 @@ static struct feed_source source_of(const char *text, bool newline, struct arena
     return (struct feed_source){ data, strlen(data), .fd = -1 };
 }
 
-static int send_input(const char *name, const struct input_request *request,
-                      struct feed_source source, struct input_result *result, struct error *err) {
-    AUTO_HOME struct home home = { 0 };
-    if (home_open(&home, err) < 0)
-        return -err->code;
-    AUTO_FD int socket = sandbox_connect(&home, name, err);
-    if (socket < 0)
-        return socket;
-    AUTO_CLIENT struct client client;
-    if (client_open(&client, socket, socket, err) < 0)
-        return -err->code;
-    return feed_job(&client, request, source, result, err);
-}
-
-int cmd_input(int argc, char **argv, struct error *err) {
+int cmd_input(struct verb_call *call, struct error *err) {
     struct input_request request = { 0 };
     const char *job = NULL, *size = NULL, *timeout = "10";
     bool no_newline = false;
@@ -82,24 +59,28 @@ int cmd_input(int argc, char **argv, struct error *err) {
         .min_operands = 1,
         .max_operands = 2,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 ||
-        parse_job(job, &request.job, err) < 0 || parse_size(size, &arena, &request.size, err) < 0 ||
+    if (verb_parse(call, &usage, err) < 0)
+        return -err->code;
+    if (!job)
+        return error_set(err, EINVAL, "--job is missing; 'sandbar jobs NAME' lists the ids");
+    if (job_flags_id(job, &request.job, err) < 0 ||
+        parse_size(size, &call->arena, &request.size, err) < 0 ||
         job_flags_timeout(timeout, &request.timeout_ms, err) < 0)
         return -err->code;
-    const char *text = operands.count > 1 ? operands.items[1] : NULL;
+    const char *text = call->operands.items[1];
     if (!text && !size && !request.end_of_file && !request.interrupt)
         return error_set(err, EINVAL,
                          "nothing to send: give TEXT, - for stdin, --eof, --interrupt or --size");
 
     struct input_result result = { 0 };
-    struct feed_source source = source_of(text, !no_newline, &arena);
-    if (send_input(operands.items[0], &request, source, &result, err) < 0)
+    struct feed_source source = source_of(text, !no_newline, &call->arena);
+    AUTO_CONNECTION struct connection connection = { 0 };
+    if (connection_open(&connection, call->operands.items[0], CONNECT_FOR_JOBS, err) < 0 ||
+        feed_job(&connection.client, &request, source, &result, err) < 0)
         return -err->code;
     if (!result.timed_out)
         return 0;
-    report_problem(arena_format(&arena,
+    report_problem(arena_format(&call->arena,
                                 "timed out: job %u is not reading its input; it was given %" PRIu64
                                 " bytes, and the rest was not sent",
                                 request.job, result.written));

@@ -1,6 +1,4 @@
 #include "base/text.h"
-#include "cmd/options.h"
-#include "cmd/sandbar/report.h"
 #include "cmd/sandbar/template.h"
 #include "cmd/sandbar/verbs.h"
 #include "cmd/table.h"
@@ -38,7 +36,8 @@ static int describe(const struct inspection *inspection, const char *name,
     return result;
 }
 
-static int inspect_one(const char *name, void *context, struct error *err) {
+static int inspect_one(struct verb_call *call, const char *name, void *context, struct error *err) {
+    (void)call;
     struct inspection *inspection = context;
     if (!inspection->template)
         return describe(inspection, name, &inspection->array, err);
@@ -51,11 +50,11 @@ static int inspect_one(const char *name, void *context, struct error *err) {
     return template_render(inspection->template, buffer_text(&object), inspection->output, err);
 }
 
-static int inspect_as_array(struct inspection *inspection, struct strings names,
+static int inspect_as_array(struct inspection *inspection, struct verb_call *call,
                             enum json_layout layout) {
     inspection->array = json_writer_open(inspection->output, layout);
     json_begin_array(&inspection->array, NULL);
-    int status = report_each(names, inspect_one, inspection);
+    int status = verb_each_operand(call, inspect_one, inspection);
     json_end_array(&inspection->array);
     json_writer_close(&inspection->array);
     if (layout == JSON_COMPACT)
@@ -63,7 +62,7 @@ static int inspect_as_array(struct inspection *inspection, struct strings names,
     return status;
 }
 
-static int inspect(const char *type, int argc, char **argv, struct error *err) {
+static int inspect(const char *type, struct verb_call *call, struct error *err) {
     const char *format = NULL;
     const struct option_row options[] = {
         { "format", 'f', OPTION_STRING, &format, "FORMAT", "json on one line, or a template" },
@@ -76,19 +75,14 @@ static int inspect(const char *type, int argc, char **argv, struct error *err) {
                        "Example:\n"
                        "  sandbar inspect -f '{{.State.ExitCode}}' work",
         .options = options,
-        .min_operands = 1,
-        .max_operands = SIZE_MAX,
-        .flags_after_operands = true,
+        ONE_OR_MORE_NAMES,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_HOME struct home home = { 0 };
-    struct strings names = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &names, err) < 0 || home_open(&home, err) < 0)
+    if (verb_begin(call, &usage, err) < 0)
         return -err->code;
 
     AUTO_BUFFER struct buffer output = { 0 };
     struct inspection inspection = {
-        .home = &home,
+        .home = &call->home,
         .sandboxes = !type || text_equal(type, "sandbox") || text_equal(type, "container"),
         .images = !type || text_equal(type, "image"),
         .output = &output,
@@ -98,15 +92,15 @@ static int inspect(const char *type, int argc, char **argv, struct error *err) {
     if (!text_equal(format, "json"))
         inspection.template = format;
     int status = inspection.template
-                     ? report_each(names, inspect_one, &inspection)
-                     : inspect_as_array(&inspection, names, format ? JSON_COMPACT : JSON_INDENTED);
+                     ? verb_each_operand(call, inspect_one, &inspection)
+                     : inspect_as_array(&inspection, call, format ? JSON_COMPACT : JSON_INDENTED);
     return output_print(&output, err) < 0 ? -err->code : status;
 }
 
-int cmd_inspect(int argc, char **argv, struct error *err) {
-    return inspect(NULL, argc, argv, err);
+int cmd_inspect(struct verb_call *call, struct error *err) {
+    return inspect(NULL, call, err);
 }
 
-int cmd_image_inspect(int argc, char **argv, struct error *err) {
-    return inspect("image", argc, argv, err);
+int cmd_image_inspect(struct verb_call *call, struct error *err) {
+    return inspect("image", call, err);
 }

@@ -83,3 +83,12 @@ int job_flags_timeout(const char *text, uint64_t *milliseconds, struct error *er
         *milliseconds = 1; /* too short, rather than none */
     return 0;
 }
+
+int job_flags_id(const char *text, uint32_t *job, struct error *err) {
+    uint64_t id = 0;
+    if (number_parse_u64(text, UINT32_MAX, &id, err) < 0 || id == 0)
+        return error_set(err, EINVAL, "--job: no such job: '%s'; 'sandbar jobs' lists the ids",
+                         text);
+    *job = (uint32_t)id;
+    return 0;
+}

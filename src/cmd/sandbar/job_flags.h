@@ -27,6 +27,9 @@ struct job_flags {
 /* Reads that flag's value, which may be NULL. */
 int job_flags_timeout(const char *text, uint64_t *milliseconds, struct error *err);
 
+/* The value of --job. */
+int job_flags_id(const char *text, uint32_t *job, struct error *err);
+
 /* Reads the files, whose variables come first. What `out` points to lives in `arena`. */
 int job_flags_resolve(const struct job_flags *flags, struct arena *arena, struct job_settings *out,
                       struct error *err);

@@ -1,8 +1,8 @@
 #include "sandbox/kill.h"
 #include "base/clock.h"
 #include "client/jobs.h"
-#include "cmd/options.h"
-#include "cmd/sandbar/job_target.h"
+#include "cmd/sandbar/connection.h"
+#include "cmd/sandbar/job_flags.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
 #include "linux/signals.h"
@@ -10,32 +10,24 @@
 #include <errno.h>
 #include <signal.h>
 
-struct order {
-    const struct home *home;
-    int signal;
-};
-
-static int kill_sandbox(const char *name, void *context, struct error *err) {
-    const struct order *order = context;
-    AUTO_SANDBOX struct sandbox sandbox = { 0 };
-    if (sandbox_open(order->home, name, &sandbox, err) < 0 ||
-        sandbox_kill(&sandbox, order->signal, err) < 0)
-        return -err->code;
-    return report_line(name, err);
+static int kill_sandbox(struct sandbox *sandbox, const char *name, void *signal,
+                        struct error *err) {
+    return sandbox_kill(sandbox, *(int *)signal, err) < 0 ? -err->code : report_line(name, err);
 }
 
 static int kill_job(const char *name, const char *job, int signal, struct error *err) {
     struct kill_request request = { .message = { signal == SIGKILL ? 0 : signal, .group = true } };
-    AUTO_JOB_TARGET struct job_target target = { 0 };
-    if (job_target_parse(job, &request.job, err) < 0 || job_target_connect(name, &target, err) < 0)
+    AUTO_CONNECTION struct connection connection = { 0 };
+    if (job_flags_id(job, &request.job, err) < 0 ||
+        connection_open(&connection, name, CONNECT_FOR_JOBS, err) < 0)
         return -err->code;
     struct job_result result;
-    int status = client_kill_job(&target.client, &request, clock_now_ms() + JOBS_ANSWER_TIMEOUT_MS,
-                                 &result, err);
+    int status = client_kill_job(&connection.client, &request,
+                                 clock_now_ms() + JOBS_ANSWER_TIMEOUT_MS, &result, err);
     return status < 0 ? status : report_line(job, err);
 }
 
-int cmd_kill(int argc, char **argv, struct error *err) {
+int cmd_kill(struct verb_call *call, struct error *err) {
     const char *job = NULL, *signal_name = "KILL";
     const struct option_row options[] = {
         { "job", 0, OPTION_STRING, &job, "ID", "end this job and all that it started" },
@@ -50,25 +42,18 @@ int cmd_kill(int argc, char **argv, struct error *err) {
                        "  sandbar kill --job 3 work\n"
                        "  sandbar kill -s HUP server",
         .options = options,
-        .min_operands = 1,
-        .max_operands = SIZE_MAX,
-        .flags_after_operands = true,
+        ONE_OR_MORE_NAMES,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings names = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &names, err) < 0)
+    if (verb_parse(call, &usage, err) < 0)
         return -err->code;
     int signal = signal_parse(signal_name, err);
     if (signal == 0)
         error_set(err, EINVAL, "0 is not a signal");
     if (signal <= 0)
         return error_wrap(err, "--signal");
-    if (job && names.count > 1)
+    if (job && call->operands.count > 1)
         return error_set(err, EINVAL, "--job takes one sandbox");
     if (job)
-        return kill_job(names.items[0], job, signal, err);
-    AUTO_HOME struct home home = { 0 };
-    if (home_open(&home, err) < 0)
-        return -err->code;
-    return report_each(names, kill_sandbox, &(struct order){ &home, signal });
+        return kill_job(call->operands.items[0], job, signal, err);
+    return home_open(&call->home, err) ?: verb_each_sandbox(call, kill_sandbox, &signal);
 }

@@ -7,8 +7,8 @@
 #include "client/jobs.h"
 #include "client/log_stream.h"
 #include "client/plugins.h"
-#include "cmd/options.h"
-#include "cmd/sandbar/job_target.h"
+#include "cmd/sandbar/connection.h"
+#include "cmd/sandbar/job_flags.h"
 #include "cmd/sandbar/log_printer.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
@@ -65,22 +65,21 @@ static int show_job_log(const char *name, const struct flags *flags, struct log_
                         struct error *err) {
     struct logs_request request = { .offset = printer->offset };
     struct job_log log = { .printer = printer };
-    int64_t since = clock_wall_ns();
-    AUTO_JOB_TARGET struct job_target target = { 0 };
-    if ((flags->job && job_target_parse(flags->job, &request.job, err) < 0) ||
-        job_target_connect(name, &target, err) < 0 ||
-        (flags->plugin && find_plugin_job(&target.client, flags->plugin, &request.job, err) < 0))
+    AUTO_CONNECTION struct connection connection = { 0 };
+    if ((flags->job && job_flags_id(flags->job, &request.job, err) < 0) ||
+        connection_open(&connection, name, CONNECT_FOR_JOBS, err) < 0 ||
+        (flags->plugin &&
+         find_plugin_job(&connection.client, flags->plugin, &request.job, err) < 0))
         return -err->code;
-    int status = read_job_log(&target.client, &request, &log, err);
+    int status = read_job_log(&connection.client, &request, &log, err);
     if (status == 0 && flags->follow && log.stream.status.phase != JOB_PHASE_EXITED) {
         request = (struct logs_request){ request.job, log.stream.offset, .follow = true };
-        status = read_job_log(&target.client, &request, &log, err);
+        status = read_job_log(&connection.client, &request, &log, err);
     }
-    AUTO_HOME struct home home = { 0 };
-    if (status != -ECONNRESET || home_open(&home, err) < 0)
+    if (status != -ECONNRESET)
         return status;
-    return error_set(err, ECONNRESET, "sandbox %s %s before job %u's log ended", name,
-                     sandbox_fate(&home, name, since), request.job);
+    AUTO_FREE char *when = xformat("before job %u's log ended", request.job);
+    return connection_was_cut(&connection, when, err);
 }
 
 static int show_main_log(const char *name, bool follow, struct log_printer *printer,
@@ -153,7 +152,7 @@ static int show_refusals(const char *name, struct error *err) {
     return 0;
 }
 
-int cmd_logs(int argc, char **argv, struct error *err) {
+int cmd_logs(struct verb_call *call, struct error *err) {
     struct flags flags = { .tail = "all" };
     AUTO_LOG_PRINTER struct log_printer printer = { .until = INT64_MAX };
     const struct option_row options[] = {
@@ -187,20 +186,17 @@ int cmd_logs(int argc, char **argv, struct error *err) {
         .max_operands = 1,
         .flags_after_operands = true,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings names = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &names, err) < 0 ||
-        configure(&flags, &printer, err) < 0)
+    if (verb_parse(call, &usage, err) < 0 || configure(&flags, &printer, err) < 0)
         return -err->code;
-    if (flags.network && argc > 3)
+    if (flags.network && call->argc > 3)
         return error_set(err, EINVAL, "--network cannot be used with other options");
     if (flags.network)
-        return show_refusals(names.items[0], err);
+        return show_refusals(call->operands.items[0], err);
     int status = flags.job || flags.plugin
-                     ? show_job_log(names.items[0], &flags, &printer, err)
-                     : show_main_log(names.items[0], flags.follow, &printer, err);
+                     ? show_job_log(call->operands.items[0], &flags, &printer, err)
+                     : show_main_log(call->operands.items[0], flags.follow, &printer, err);
     if (status == 0 && flags.offset && printer.layout != LOG_JSON)
         report_problem(
-            arena_format(&arena, "next offset: %llu", (unsigned long long)printer.offset));
+            arena_format(&call->arena, "next offset: %llu", (unsigned long long)printer.offset));
     return status;
 }

@@ -1,15 +1,14 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "cmd/sandbar/file_verb.h"
-#include "cmd/sandbar/template.h"
+#include "cmd/sandbar/listing.h"
 #include "cmd/sandbar/verbs.h"
-#include "cmd/table.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/stat.h>
 
-enum { BATCH_SIZE = 64 << 10, NS_PER_SECOND = 1000000000 };
+enum { NS_PER_SECOND = 1000000000 };
 
 /* The columns have fixed widths, so that a folder of any size is printed as it arrives. */
 #define ROW_FORMAT "%-10s   %-12s   %12s   %-20s   "
@@ -65,39 +64,29 @@ static void put_bytes(struct json_writer *writer, const char *key, const char *h
     json_put_string(writer, hex_key, buffer_text(&hex));
 }
 
-static void encode(struct buffer *out, const struct file_entry *entry, struct arena *arena) {
-    struct json_writer writer = json_writer_open(out, JSON_COMPACT);
-    json_begin_object(&writer, NULL);
-    put_bytes(&writer, "Name", "NameHex", entry->name);
-    json_put_string(&writer, "Type", file_entry_type(entry));
-    json_put_u64(&writer, "Size", entry->size);
-    json_put_string(&writer, "Mode", arena_format(arena, "%04o", entry->mode & ALLPERMS));
-    json_put_u64(&writer, "UID", entry->uid);
-    json_put_u64(&writer, "GID", entry->gid);
-    json_put_string(&writer, "User", entry->user);
-    json_put_string(&writer, "ModifiedAt", show_time(entry).text);
-    put_bytes(&writer, "LinkTarget", "LinkTargetHex", entry->target);
-    json_end_object(&writer);
-    json_writer_close(&writer);
+static void encode(const void *row, struct json_writer *writer) {
+    const struct file_entry *entry = row;
+    AUTO_ARENA struct arena arena = { 0 };
+    put_bytes(writer, "Name", "NameHex", entry->name);
+    json_put_string(writer, "Type", file_entry_type(entry));
+    json_put_u64(writer, "Size", entry->size);
+    json_put_string(writer, "Mode", arena_format(&arena, "%04o", entry->mode & ALLPERMS));
+    json_put_u64(writer, "UID", entry->uid);
+    json_put_u64(writer, "GID", entry->gid);
+    json_put_string(writer, "User", entry->user);
+    json_put_string(writer, "ModifiedAt", show_time(entry).text);
+    put_bytes(writer, "LinkTarget", "LinkTargetHex", entry->target);
 }
 
 static int add_entry(const struct file_entry *entry, void *context, struct error *err) {
     struct listing *listing = context;
     struct buffer *output = &listing->output;
     AUTO_ARENA struct arena arena = { 0 };
-    if (text_equal(listing->format, "table")) {
+    if (text_equal(listing->format, LISTING_TABLE))
         append_row(output, entry, &arena);
-    } else {
-        AUTO_BUFFER struct buffer object = { 0 };
-        encode(&object, entry, &arena);
-        if (template_render(listing->format, buffer_text(&object), output, err) < 0)
-            return -err->code;
-    }
-    if (output->size < BATCH_SIZE)
-        return 0;
-    int status = output_print(output, err);
-    buffer_consume(output, output->size);
-    return status;
+    else if (listing_render(encode, listing->format, entry, output, err) < 0)
+        return -err->code;
+    return listing_print_if_long(output, err);
 }
 
 static int list(struct files *files, const char *path, struct listing *listing, struct error *err) {
@@ -117,7 +106,7 @@ static int list(struct files *files, const char *path, struct listing *listing, 
 
 static int print_listing(struct files *files, const char *path, void *context, struct error *err) {
     struct listing *listing = context;
-    if (text_equal(listing->format, "table"))
+    if (text_equal(listing->format, LISTING_TABLE))
         buffer_format(&listing->output, ROW_FORMAT "NAME\n", "MODE", "OWNER", "SIZE", "MODIFIED");
     int status = list(files, path, listing, err);
     if (status == 0)
@@ -126,16 +115,15 @@ static int print_listing(struct files *files, const char *path, void *context, s
     return status;
 }
 
-int cmd_ls(int argc, char **argv, struct error *err) {
+int cmd_ls(struct verb_call *call, struct error *err) {
     struct file_flags flags = { 0 };
-    struct listing listing = { .format = "table" };
+    struct listing listing = { .format = LISTING_TABLE };
     bool quiet = false;
     const struct option_row options[] = {
         { "directory", 'd', OPTION_FLAG, &listing.itself, NULL,
           "show a folder or a link itself, not what is in it" },
         { "quiet", 'q', OPTION_FLAG, &quiet, NULL, "print only the names" },
-        { "format", 0, OPTION_STRING, &listing.format, "FORMAT",
-          "table, json (an object a line) or a template" },
+        LISTING_FORMAT_ROW(&listing.format),
         FILE_FLAG_ROWS(&flags),
         { 0 },
     };
@@ -149,13 +137,10 @@ int cmd_ls(int argc, char **argv, struct error *err) {
         .min_operands = 1,
         .max_operands = 2,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 ||
-        (!text_equal(listing.format, "table") && template_check(listing.format, err) < 0))
+    if (verb_parse(call, &usage, err) < 0 || listing_check_format(listing.format, err) < 0)
         return -err->code;
     if (quiet)
         listing.format = "{{.Name}}";
-    const char *path = operands.count > 1 ? operands.items[1] : ".";
-    return file_verb_run(&flags, operands.items[0], path, print_listing, &listing, err);
+    const char *path = call->operands.count > 1 ? call->operands.items[1] : ".";
+    return file_verb_run(&flags, call->operands.items[0], path, print_listing, &listing, err);
 }

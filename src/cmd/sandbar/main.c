@@ -3,18 +3,17 @@
 
 #include "base/fd.h"
 #include "base/log.h"
-#include "base/text.h"
 #include "cmd/sandbar/report.h"
+#include "cmd/sandbar/verb_group.h"
 #include "cmd/sandbar/verbs.h"
-#include "cmd/table.h"
 #include "protocol/job.h"
 
-#include <errno.h>
+static int print_version(struct verb_call *call, struct error *err) {
+    (void)call;
+    return report_line("sandbar version " PACKAGE_VERSION, err);
+}
 
-static const struct verb {
-    const char *name, *summary;
-    int (*run)(int argc, char **argv, struct error *err);
-} verbs[] = {
+static const struct verb verbs[] = {
     { "run", "run a command in a new sandbox", cmd_run },
     { "up", "start an idle sandbox and print its name", cmd_up },
     { "exec", "run a command in a running sandbox", cmd_exec },
@@ -45,15 +44,15 @@ static const struct verb {
     { "rollback", "put a sandbox back on a snapshot", cmd_rollback },
     { "fork", "start an independent twin of a sandbox", cmd_fork },
     { "rm", "remove sandboxes", cmd_rm },
-    { "snapshot", "make an image of a sandbox's files", cmd_snapshot },
+    { "snapshot", "make an image of a sandbox's files", cmd_in_image_helper },
     { "diff", "list the files that a sandbox has changed", cmd_diff },
     { "pull", "download an image from a registry", cmd_pull },
-    { "import", "make an image from a tar archive", cmd_import },
-    { "load", "add the images that Docker or Podman saved", cmd_load },
+    { "import", "make an image from a tar archive", cmd_in_image_helper },
+    { "load", "add the images that Docker or Podman saved", cmd_in_image_helper },
     { "images", "list images", cmd_images },
     { "history", "list the steps that made an image", cmd_history },
     { "tag", "give an image one more name", cmd_tag },
-    { "save", "write images as an archive", cmd_save },
+    { "save", "write images as an archive", cmd_in_image_helper },
     { "rmi", "remove images", cmd_rmi },
     { "prune", "remove unused images", cmd_prune },
     { "image", "the commands for images, as Docker groups them", cmd_image },
@@ -63,43 +62,24 @@ static const struct verb {
     { "bridge", "hold a sandbox for a session that comes through ssh", cmd_bridge },
     { "serve", "serve Docker's API on a Unix socket", cmd_serve },
     { "doctor", "say what this host lacks, and how to fix it", cmd_doctor },
+    { "version", NULL, print_version },
+    { "--version", NULL, print_version },
+    { "-v", NULL, print_version },
+    { 0 },
 };
 
-static int print_help(struct error *err) {
-    AUTO_BUFFER struct buffer help = { 0 };
-    buffer_append_text(&help, "Usage: sandbar COMMAND [OPTIONS] ...\n\n"
-                              "Runs code that nobody has vetted, in any container image.\n\n"
-                              "Commands:\n");
-    for (size_t i = 0; i < COUNT_OF(verbs); i++)
-        buffer_format(&help, "  %-9s %s\n", verbs[i].name, verbs[i].summary);
-    buffer_append_text(&help, "\nExamples:\n"
-                              "  sandbar run --rm base echo hello\n"
-                              "  sandbar up --name work --memory 512m -v \"$PWD:/workspace\" base\n"
-                              "  sandbar exec -it work bash\n"
-                              "  sandbar rm -f work\n\n"
-                              "'sandbar COMMAND --help' describes a command, and --version gives "
-                              "the version.\nSANDBAR_HOME names the store.\n");
-    return output_print(&help, err);
-}
-
-static int run_verb(int argc, char **argv, struct error *err) {
-    for (size_t i = 0; i < COUNT_OF(verbs); i++)
-        if (text_equal(argv[0], verbs[i].name))
-            return verbs[i].run(argc, argv, err);
-    return error_set(err, EINVAL, "unknown %s '%s'; see 'sandbar --help'",
-                     argv[0][0] == '-' ? "flag" : "command", argv[0]);
-}
-
-static int dispatch(int argc, char **argv, struct error *err) {
-    const char *first = argc > 0 ? argv[0] : "--help";
-    if (text_equal(first, "help") && argc > 1)
-        return run_verb(2, (char *[]){ argv[1], "--help", NULL }, err);
-    if (text_equal(first, "--help") || text_equal(first, "-h") || text_equal(first, "help"))
-        return print_help(err);
-    if (text_equal(first, "--version") || text_equal(first, "-v") || text_equal(first, "version"))
-        return report_line("sandbar version " PACKAGE_VERSION, err);
-    return run_verb(argc, argv, err);
-}
+static const struct verb_group sandbar = {
+    .command = "sandbar",
+    .description = "Runs code that nobody has vetted, in any container image.",
+    .verbs = verbs,
+    .examples = "Examples:\n"
+                "  sandbar run --rm base echo hello\n"
+                "  sandbar up --name work --memory 512m -v \"$PWD:/workspace\" base\n"
+                "  sandbar exec -it work bash\n"
+                "  sandbar rm -f work\n\n"
+                "'sandbar COMMAND --help' describes a command, and --version gives the version.\n"
+                "SANDBAR_HOME names the store.",
+};
 
 static void show_warning(enum log_level level, const char *text) {
     (void)level;
@@ -108,10 +88,13 @@ static void show_warning(enum log_level level, const char *text) {
 
 int main(int argc, char **argv) {
     struct error err = { 0 };
+    struct verb_call call = { .argc = argc, .argv = argv };
     log_set_sink(show_warning, LOG_LEVEL_WARNING);
     int status = fd_reserve_stdio(&err);
     if (status >= 0)
-        status = dispatch(argc - 1, argv + 1, &err);
+        status = verb_group_run(&sandbar, &call, &err);
+    home_close(&call.home);
+    arena_free(&call.arena);
     if (status >= 0)
         return status;
     report_problem(err.text);

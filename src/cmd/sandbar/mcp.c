@@ -2,7 +2,7 @@
 #include "cmd/sandbar/verbs.h"
 #include "mcp/transport.h"
 
-int cmd_mcp(int argc, char **argv, struct error *err) {
+int cmd_mcp(struct verb_call *call, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar mcp [OPTIONS] [IMAGE]",
         .description = "Serves a sandbox's tools to an MCP client, on standard input and output.\n"
@@ -10,10 +10,9 @@ int cmd_mcp(int argc, char **argv, struct error *err) {
                        "Example:\n"
                        "  claude mcp add sandbar -- sandbar mcp --with jupyter base",
     };
-    AUTO_ARENA struct arena arena = { 0 };
     struct session_spec spec;
     struct session_result result = { 0 };
-    if (session_flags_parse(&usage, argc, argv, &arena, &spec, &result) < 0)
+    if (session_flags_parse(call, &usage, &spec, &result) < 0)
         return session_result_report(&result);
     return mcp_serve_stdio(&spec, err);
 }

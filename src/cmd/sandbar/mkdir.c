@@ -6,7 +6,7 @@ static int make_folder(struct files *files, const char *path, void *context, str
     return files_mkdir(files, path, err);
 }
 
-int cmd_mkdir(int argc, char **argv, struct error *err) {
+int cmd_mkdir(struct verb_call *call, struct error *err) {
     struct file_flags flags = { 0 };
     bool parents = true;
     const struct option_row options[] = {
@@ -23,9 +23,8 @@ int cmd_mkdir(int argc, char **argv, struct error *err) {
         .min_operands = 2,
         .max_operands = 2,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
+    if (verb_parse(call, &usage, err) < 0)
         return -err->code;
-    return file_verb_run(&flags, operands.items[0], operands.items[1], make_folder, NULL, err);
+    return file_verb_run(&flags, call->operands.items[0], call->operands.items[1], make_folder,
+                         NULL, err);
 }

@@ -50,7 +50,7 @@ static int apply(struct files *files, const char *path, void *context, struct er
     return print_report(&report, err);
 }
 
-int cmd_patch(int argc, char **argv, struct error *err) {
+int cmd_patch(struct verb_call *call, struct error *err) {
     struct file_flags flags = { 0 };
     struct patch_request request = { 0 };
     const char *strip = NULL;
@@ -77,13 +77,11 @@ int cmd_patch(int argc, char **argv, struct error *err) {
         .max_operands = 2,
         .flags_after_operands = true,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
+    if (verb_parse(call, &usage, err) < 0)
         return -err->code;
     request.strip.set = strip != NULL;
     if (strip && number_parse_u64(strip, PATCH_STRIP_MAX, &request.strip.value, err) < 0)
         return error_wrap(err, "--strip");
-    const char *path = operands.count > 1 ? operands.items[1] : "-";
-    return file_verb_run(&flags, operands.items[0], path, apply, &request, err);
+    const char *path = call->operands.count > 1 ? call->operands.items[1] : "-";
+    return file_verb_run(&flags, call->operands.items[0], path, apply, &request, err);
 }

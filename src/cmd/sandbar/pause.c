@@ -1,30 +1,31 @@
 /* pause and unpause. */
-#include "cmd/sandbar/each_sandbox.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
 #include "sandbox/sandbox.h"
 
-static int pause_one(struct sandbox *sandbox, const char *name, struct error *err) {
-    return sandbox_set_paused(sandbox, true, err) < 0 ? -err->code : report_line(name, err);
+static int set_paused(struct sandbox *sandbox, const char *name, void *paused, struct error *err) {
+    return sandbox_set_paused(sandbox, *(bool *)paused, err) ?: report_line(name, err);
 }
 
-static int unpause_one(struct sandbox *sandbox, const char *name, struct error *err) {
-    return sandbox_set_paused(sandbox, false, err) < 0 ? -err->code : report_line(name, err);
+int cmd_pause(struct verb_call *call, struct error *err) {
+    const struct usage usage = {
+        .synopsis = "sandbar pause NAME...",
+        .description =
+            "Freezes every process in the sandboxes until unpause. They keep their memory.\n\n"
+            "Example:\n"
+            "  sandbar pause work",
+        ONE_OR_MORE_NAMES,
+    };
+    return verb_begin(call, &usage, err) ?: verb_each_sandbox(call, set_paused, &(bool){ true });
 }
 
-int cmd_pause(int argc, char **argv, struct error *err) {
-    return each_sandbox(
-        "sandbar pause NAME...",
-        "Freezes every process in the sandboxes until unpause. They keep their memory.\n\n"
-        "Example:\n"
-        "  sandbar pause work",
-        pause_one, argc, argv, err);
-}
-
-int cmd_unpause(int argc, char **argv, struct error *err) {
-    return each_sandbox("sandbar unpause NAME...",
-                        "Lets paused sandboxes run on.\n\n"
-                        "Example:\n"
-                        "  sandbar unpause work",
-                        unpause_one, argc, argv, err);
+int cmd_unpause(struct verb_call *call, struct error *err) {
+    const struct usage usage = {
+        .synopsis = "sandbar unpause NAME...",
+        .description = "Lets paused sandboxes run on.\n\n"
+                       "Example:\n"
+                       "  sandbar unpause work",
+        ONE_OR_MORE_NAMES,
+    };
+    return verb_begin(call, &usage, err) ?: verb_each_sandbox(call, set_paused, &(bool){ false });
 }

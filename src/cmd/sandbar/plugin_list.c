@@ -85,8 +85,7 @@ static int print(const char *store, const struct plugin_set *builds, const char 
     return listing_print(&shape, format, listing.rows.items, listing.rows.count, err);
 }
 
-int cmd_plugin_list(int argc, char **argv, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
+int cmd_plugin_list(struct verb_call *call, struct error *err) {
     const char *format = LISTING_TABLE;
     const struct option_row options[] = { LISTING_FORMAT_ROW(&format), { 0 } };
     const struct usage usage = {
@@ -97,9 +96,7 @@ int cmd_plugin_list(int argc, char **argv, struct error *err) {
                        "  sandbar plugin list",
         .options = options,
     };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 ||
-        listing_check_format(format, err) < 0)
+    if (verb_parse(call, &usage, err) < 0 || listing_check_format(format, err) < 0)
         return -err->code;
     AUTO_FREE char *home = home_choose_path(err);
     if (!home)

@@ -52,8 +52,8 @@ static int change(struct sandbox *sandbox, struct strings specs, bool add, struc
     return 0;
 }
 
-int cmd_port(int argc, char **argv, struct error *err) {
-    struct strings added = { 0 }, removed = { 0 }, operands = { 0 };
+int cmd_port(struct verb_call *call, struct error *err) {
+    struct strings added = { 0 }, removed = { 0 };
     const char *format = LISTING_TABLE;
     const struct option_row options[] = {
         { "add", 0, OPTION_LIST, &added, "[IP:][HOST_PORT:]PORT", "publish one more, as -p does" },
@@ -72,30 +72,29 @@ int cmd_port(int argc, char **argv, struct error *err) {
         .max_operands = 2,
         .flags_after_operands = true,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_HOME struct home home = { 0 };
     AUTO_SANDBOX struct sandbox sandbox = { 0 };
     struct port_maps maps = { 0 }, wanted = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 ||
-        listing_check_format(format, err) < 0)
+    if (verb_parse(call, &usage, err) < 0 || listing_check_format(format, err) < 0)
         return -err->code;
-    const struct strings asked = { operands.items + 1, operands.count - 1 };
-    if (port_maps_parse(asked.count ? asked : added, &arena, &wanted, err) < 0 ||
-        home_open(&home, err) < 0 || sandbox_open(&home, operands.items[0], &sandbox, err) < 0 ||
+    const struct strings asked = { call->operands.items + 1, call->operands.count - 1 };
+    if (port_maps_parse(asked.count ? asked : added, &call->arena, &wanted, err) < 0 ||
+        home_open(&call->home, err) < 0 ||
+        sandbox_open(&call->home, call->operands.items[0], &sandbox, err) < 0 ||
         change(&sandbox, removed, false, err) < 0 || change(&sandbox, added, true, err) < 0)
         return -err->code;
     if (removed.count > 0 && wanted.count == 0)
         return 0;
     sandbox_close(&sandbox);
-    if (sandbox_open(&home, operands.items[0], &sandbox, err) < 0 ||
-        sandbox_refresh(&sandbox, err) < 0 || sandbox_ports_list(&sandbox, &arena, &maps, err) < 0)
+    if (sandbox_open(&call->home, call->operands.items[0], &sandbox, err) < 0 ||
+        sandbox_refresh(&sandbox, err) < 0 ||
+        sandbox_ports_list(&sandbox, &call->arena, &maps, err) < 0)
         return -err->code;
     if (wanted.count > 0)
-        maps = only(maps, wanted, &arena);
+        maps = only(maps, wanted, &call->arena);
     if (asked.count > 0 && maps.count == 0) {
-        report_problem(arena_format(&arena, "no public port '%s' published for %s", asked.items[0],
-                                    sandbox.name));
+        report_problem(arena_format(&call->arena, "no public port '%s' published for %s",
+                                    asked.items[0], sandbox.name));
         return 1;
     }
-    return print(maps, format, asked.count > 0, &arena, err);
+    return print(maps, format, asked.count > 0, &call->arena, err);
 }

@@ -59,9 +59,9 @@ static int prune_sessions(const struct home *home, struct arena *arena, struct e
     return output_print(&output, err);
 }
 
-int cmd_prune(int argc, char **argv, struct error *err) {
+int cmd_prune(struct verb_call *call, struct error *err) {
     bool all = false, force = false, sessions = false;
-    struct strings filters = { 0 }, operands = { 0 };
+    struct strings filters = { 0 };
     const struct option_row options[] = {
         { "all", 'a', OPTION_FLAG, &all, NULL, "also remove unused images that have names" },
         { "force", 'f', OPTION_FLAG, &force, NULL, "do not ask" },
@@ -78,16 +78,14 @@ int cmd_prune(int argc, char **argv, struct error *err) {
                        "  sandbar prune -a -f",
         .options = options,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_HOME struct home home = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 || home_open(&home, err) < 0)
+    if (verb_begin(call, &usage, err) < 0)
         return -err->code;
     if (sessions && (all || filters.count))
         return error_set(err, EINVAL,
                          "--sessions removes no image, so it takes no --all or --filter");
     struct catalog_filter filter = { 0 };
     FOR_EACH(text, filters)
-        if (catalog_filter_add(&home, &filter, *text, &arena, err) < 0)
+        if (catalog_filter_add(&call->home, &filter, *text, &call->arena, err) < 0)
             return -err->code;
     const char *what = sessions ? "logs of ended sessions"
                        : all    ? "images that no sandbox uses"
@@ -98,11 +96,11 @@ int cmd_prune(int argc, char **argv, struct error *err) {
         return 0;
     }
     if (sessions)
-        return prune_sessions(&home, &arena, err);
+        return prune_sessions(&call->home, &call->arena, err);
     struct pruning pruning;
-    if (image_prune(&home, all, &filter, &arena, &pruning, err) == 0)
-        return print_pruning(&pruning, &arena, err);
+    if (image_prune(&call->home, all, &filter, &call->arena, &pruning, err) == 0)
+        return print_pruning(&pruning, &call->arena, err);
     if (pruning.removals.count)
-        print_pruning(&pruning, &arena, &(struct error){ 0 });
+        print_pruning(&pruning, &call->arena, &(struct error){ 0 });
     return -err->code;
 }

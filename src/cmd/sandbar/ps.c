@@ -28,12 +28,8 @@ static const char *show_command(const struct listing *listing, struct strings co
     AUTO_BUFFER struct buffer text = { 0 };
     FOR_EACH(word, command)
         buffer_format(&text, "%s%s", word == command.items ? "" : " ", *word);
-    if (listing->whole || text.size <= COMMAND_WIDTH)
-        return arena_strdup(listing->arena, buffer_text(&text));
-    int size = COMMAND_WIDTH - 3;
-    while (size > 0 && (text.data[size] & 0xc0) == 0x80) /* within a character */
-        size--;
-    return arena_format(listing->arena, "%.*s...", size, text.data);
+    return listing_shorten(buffer_text(&text), listing->whole ? SIZE_MAX : COMMAND_WIDTH,
+                           listing->arena);
 }
 
 static const char *show_labels(struct string_map labels, struct arena *arena) {
@@ -102,9 +98,8 @@ static const char *const header[] = { "SANDBOX ID", "IMAGE", "COMMAND", "CREATED
 static const struct listing_shape shape = { header, COUNT_OF(header), sizeof(struct row), tabulate,
                                             encode };
 
-int cmd_ps(int argc, char **argv, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
-    struct listing listing = { .now = clock_wall_ns(), .arena = &arena };
+int cmd_ps(struct verb_call *call, struct error *err) {
+    struct listing listing = { .now = clock_wall_ns(), .arena = &call->arena };
     struct strings filters = { 0 };
     const char *format = LISTING_TABLE;
     bool quiet = false;
@@ -124,19 +119,16 @@ int cmd_ps(int argc, char **argv, struct error *err) {
                        "  sandbar ps --filter label=team=red --format '{{.Names}} {{.Status}}'",
         .options = options,
     };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
-        return -err->code;
-    if (listing_check_format(format, err) < 0)
+    if (verb_parse(call, &usage, err) < 0 || listing_check_format(format, err) < 0)
         return -err->code;
     FOR_EACH(filter, filters)
-        if (sandbox_filter_add(&listing.filter, *filter, &arena, err) < 0)
+        if (sandbox_filter_add(&listing.filter, *filter, &call->arena, err) < 0)
             return -err->code;
     listing.all |= listing.filter.statuses.count > 0;
     listing.whole |= text_equal(format, "json");
 
-    AUTO_HOME struct home home = { 0 };
-    if (home_open(&home, err) < 0 || sandbox_visit_all(&home, add_row, &listing, err) < 0)
+    if (home_open(&call->home, err) < 0 ||
+        sandbox_visit_all(&call->home, add_row, &listing, err) < 0)
         return -err->code;
     if (listing.rows.count > 0)
         qsort(listing.rows.items, listing.rows.count, sizeof(struct row), newest_first);

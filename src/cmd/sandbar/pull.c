@@ -11,15 +11,19 @@
 #include <signal.h>
 #include <sys/prctl.h>
 
-int cmd_pull(int argc, char **argv, struct error *err) {
+static int become_helper(int count, char **words, struct error *err) {
     AUTO_FREE char *program = install_find_libexec("sandbar-pull", err);
     if (!program)
         return -err->code;
-    AUTO_FREE char **arguments = xcalloc((size_t)argc + 2, sizeof *arguments);
+    AUTO_FREE char **arguments = xcalloc((size_t)count + 2, sizeof *arguments);
     arguments[0] = program;
-    memcpy(arguments + 1, argv, (size_t)argc * sizeof *argv);
+    memcpy(arguments + 1, words, (size_t)count * sizeof *words);
     execv(program, arguments);
     return error_errno(err, "run %s", program);
+}
+
+int cmd_pull(struct verb_call *call, struct error *err) {
+    return become_helper(call->argc, call->argv, err);
 }
 
 static int is_missing(const char *image, struct error *err) {
@@ -36,7 +40,7 @@ static int pull_in_child(const char *image, struct error *err) {
     if (pid == 0) {
         if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == parent &&
             dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 &&
-            cmd_pull(2, (char *[]){ "pull", (char *)image }, err) < 0)
+            become_helper(2, (char *[]){ "pull", (char *)image }, err) < 0)
             report_problem(err->text);
         _exit(EXIT_FAILURE);
     }

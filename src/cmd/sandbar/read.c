@@ -21,7 +21,7 @@ static int print_file(struct files *files, const char *path, void *context, stru
     return 0;
 }
 
-int cmd_read(int argc, char **argv, struct error *err) {
+int cmd_read(struct verb_call *call, struct error *err) {
     struct file_flags flags = { 0 };
     struct line_flags line_flags = { 0 };
     const char *limit = NULL;
@@ -41,13 +41,12 @@ int cmd_read(int argc, char **argv, struct error *err) {
         .min_operands = 2,
         .max_operands = 2,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings operands = { 0 };
     struct selection wanted = { .limit = NO_BYTE_LIMIT };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 ||
+    if (verb_parse(call, &usage, err) < 0 ||
         line_flags_resolve(&line_flags, &wanted.lines, err) < 0)
         return -err->code;
     if (limit && number_parse_size(limit, &wanted.limit, err) < 0)
         return error_wrap(err, "--limit");
-    return file_verb_run(&flags, operands.items[0], operands.items[1], print_file, &wanted, err);
+    return file_verb_run(&flags, call->operands.items[0], call->operands.items[1], print_file,
+                         &wanted, err);
 }

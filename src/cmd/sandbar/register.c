@@ -2,7 +2,6 @@
 #include "base/install.h"
 #include "base/memory.h"
 #include "base/scope.h"
-#include "cmd/options.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
 #include "cmd/table.h"
@@ -18,7 +17,7 @@ static char *find_runtime(struct error *err) {
     return NULL;
 }
 
-int cmd_register(int argc, char **argv, struct error *err) {
+int cmd_register(struct verb_call *call, struct error *err) {
     struct registration wanted = { 0 };
     const char *path = NULL;
     bool dry_run = false;
@@ -40,11 +39,9 @@ int cmd_register(int argc, char **argv, struct error *err) {
         .max_operands = 1,
         .flags_after_operands = true,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
+    if (verb_parse(call, &usage, err) < 0)
         return -err->code;
-    const struct engine *engine = engine_find(operands.items[0], err);
+    const struct engine *engine = engine_find(call->operands.items[0], err);
     AUTO_FREE char *runtime = engine ? find_runtime(err) : NULL;
     AUTO_FREE char *config = !runtime ? NULL
                              : path   ? xstrdup(path)
@@ -61,7 +58,7 @@ int cmd_register(int argc, char **argv, struct error *err) {
         return output_print(&text, err);
     if (changed && engine_write_config(config, &text, err) < 0)
         return -err->code;
-    return report_line(arena_format(&arena, "%s %s.\n%s", config,
+    return report_line(arena_format(&call->arena, "%s %s.\n%s", config,
                                     changed ? "now names the runtime" : "names the runtime already",
                                     engine->next_step),
                        err);

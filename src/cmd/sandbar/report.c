@@ -23,19 +23,6 @@ int report_line(const char *text, struct error *err) {
     return output_print(&line, err);
 }
 
-int report_each(struct strings names, name_action *act, void *context) {
-    int status = 0;
-    FOR_EACH(name, names) {
-        struct error err = { 0 };
-        int result = act(*name, context, &err);
-        if (result < 0)
-            report_problem(err.text);
-        if (result != 0)
-            status = result < 0 ? EXIT_SANDBAR_FAILED : result;
-    }
-    return status;
-}
-
 void report_end(const struct job_result *result) {
     AUTO_FREE char *timed_out = xformat("the command timed out after %.1f s, and was killed",
                                         (double)result->duration_ns / 1e9);

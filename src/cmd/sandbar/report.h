@@ -9,9 +9,6 @@ void report_problem(const char *text);
 /* One line on standard output. */
 int report_line(const char *text, struct error *err);
 
-/* Calls `act` for each name, and reports each failure. Both return as a verb does. */
-typedef int name_action(const char *name, void *context, struct error *err);
-int report_each(struct strings names, name_action *act, void *context);
 #define OUT_OF_MEMORY_TEXT "the command was killed: the sandbox ran out of memory"
 /* Says why a command ended, if its status alone does not. */
 void report_end(const struct job_result *result);

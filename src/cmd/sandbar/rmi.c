@@ -1,5 +1,4 @@
 #include "base/scope.h"
-#include "cmd/options.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
 #include "cmd/table.h"
@@ -7,18 +6,13 @@
 
 #include <errno.h>
 
-struct request {
-    const struct home *home;
-    bool force;
-};
-
-static int remove_image(const char *reference, void *context, struct error *err) {
-    const struct request *request = context;
-    AUTO_ARENA struct arena arena = { 0 };
+static int remove_image(struct verb_call *call, const char *reference, void *context,
+                        struct error *err) {
+    bool force = *(bool *)context;
     struct removal removal;
-    int result = catalog_remove(request->home, reference, request->force, &arena, &removal, err);
+    int result = catalog_remove(&call->home, reference, force, &call->arena, &removal, err);
     if (result < 0)
-        return result == -ENOENT && request->force ? 0 : result;
+        return result == -ENOENT && force ? 0 : result;
     AUTO_BUFFER struct buffer output = { 0 };
     FOR_EACH(tag, removal.untagged) {
         AUTO_FREE char *name = image_name_format(&tag->name);
@@ -29,12 +23,10 @@ static int remove_image(const char *reference, void *context, struct error *err)
     return output_print(&output, err);
 }
 
-int cmd_rmi(int argc, char **argv, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_HOME struct home home = { 0 };
-    struct request request = { .home = &home };
+int cmd_rmi(struct verb_call *call, struct error *err) {
+    bool force = false;
     const struct option_row options[] = {
-        { "force", 'f', OPTION_FLAG, &request.force, NULL,
+        { "force", 'f', OPTION_FLAG, &force, NULL,
           "remove the name even if a sandbox uses the image; ignore a missing one" },
         { 0 },
     };
@@ -46,13 +38,7 @@ int cmd_rmi(int argc, char **argv, struct error *err) {
             "Example:\n"
             "  sandbar rmi work:1 work:2",
         .options = options,
-        .min_operands = 1,
-        .max_operands = SIZE_MAX,
-        .flags_after_operands = true,
+        ONE_OR_MORE_NAMES,
     };
-    struct strings references = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &references, err) < 0 ||
-        home_open(&home, err) < 0)
-        return -err->code;
-    return report_each(references, remove_image, &request);
+    return verb_begin(call, &usage, err) ?: verb_each_operand(call, remove_image, &force);
 }

@@ -1,11 +1,10 @@
 #include "sandbox/rollback.h"
 
 #include "base/log.h"
-#include "cmd/options.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
 
-int cmd_rollback(int argc, char **argv, struct error *err) {
+int cmd_rollback(struct verb_call *call, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar rollback NAME IMAGE",
         .description =
@@ -19,16 +18,13 @@ int cmd_rollback(int argc, char **argv, struct error *err) {
         .max_operands = 2,
         .flags_after_operands = true,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_HOME struct home home = { 0 };
     AUTO_SANDBOX struct sandbox sandbox = { 0 };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 ||
-        home_open(&home, err) < 0 || sandbox_open(&home, operands.items[0], &sandbox, err) < 0 ||
-        sandbox_rollback(&sandbox, operands.items[1], err) < 0)
+    if (verb_begin(call, &usage, err) < 0 ||
+        sandbox_open(&call->home, call->operands.items[0], &sandbox, err) < 0 ||
+        sandbox_rollback(&sandbox, call->operands.items[1], err) < 0)
         return -err->code;
     FOR_EACH(mount, sandbox.config.mounts)
         if (mount->type == SANDBOX_MOUNT_BIND && !mount->read_only)
             log_warning("%s is a volume from the host, and was not rolled back", mount->target);
-    return report_line(operands.items[0], err);
+    return report_line(call->operands.items[0], err);
 }

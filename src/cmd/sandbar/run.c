@@ -2,7 +2,7 @@
 #include "cmd/sandbar/sandbox_flags.h"
 #include "cmd/sandbar/verbs.h"
 
-int cmd_run(int argc, char **argv, struct error *err) {
+int cmd_run(struct verb_call *call, struct error *err) {
     struct sandbox_config config = { 0 };
     bool detach = false;
     const struct option_row options[] = {
@@ -21,11 +21,9 @@ int cmd_run(int argc, char **argv, struct error *err) {
         .min_operands = 1,
         .max_operands = SIZE_MAX,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_HOME struct home home = { 0 };
     AUTO_LAUNCHER struct launcher launcher = { 0 };
-    if (sandbox_flags_parse(&usage, argc, argv, &arena, &config, err) < 0 ||
-        home_open(&home, err) < 0 || launcher_start(&home, &config, &launcher, err) < 0)
+    if (sandbox_flags_begin(call, &usage, &config, err) < 0 ||
+        launcher_start(&call->home, &config, &launcher, err) < 0)
         return -err->code;
     return detach ? main_command_detach(&launcher, launcher.sandbox.name, err)
                   : main_command_attach(&launcher, true, err);

@@ -1,21 +1,23 @@
-/* sandbox_flags.h: the flags that describe a new sandbox. */
+/* sandbox_flags.h: the flags that describe a sandbox. Each function is verb_parse() for a verb that
+ * takes them after its own. What `config` gains lives in the call's arena. */
 #pragma once
 
-#include "cmd/options.h"
-#include "sandbox/config.h"
+#include "cmd/sandbar/verb_call.h"
 
-/* options_parse() for a verb that takes these flags after its own, and the image as its first
- * operand. Fills in what they decide in `config`, and gives the other operands as its command.
- * A limit, a ttl or a network that is not given stays as it is there. */
-int sandbox_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
-                        struct sandbox_config *config, struct error *err);
-/* The same without --name and --pull, for a sandbox that is made from another. */
-int sandbox_flags_parse_twin(const struct usage *usage, int argc, char **argv, struct arena *arena,
-                             struct sandbox_config *config, struct error *err);
-/* sandbox_flags_parse() with no side effect: `*pull` is for pull_by_policy(). With no operand, the
- * image is NULL. */
-int sandbox_flags_read(const struct usage *usage, int argc, char **argv, struct arena *arena,
+/* For a new sandbox: applies the host's defaults and then the flags. The first operand, if any, is
+ * the image, and the others are the command. `*pull` is for pull_by_policy(). */
+int sandbox_flags_read(struct verb_call *call, const struct usage *usage,
                        struct sandbox_config *config, const char **pull, struct error *err);
+/* The same for one that is made at once: it also pulls the image, and opens the call's home. */
+int sandbox_flags_begin(struct verb_call *call, const struct usage *usage,
+                        struct sandbox_config *config, struct error *err);
+
+/* For a config that exists: a flag replaces its value or adds to its list, and the rest stays.
+ * There is no --name or --pull, and there are no defaults. */
+int sandbox_flags_amend(struct verb_call *call, const struct usage *usage,
+                        struct sandbox_config *config, struct error *err);
+/* Passes over those same flags, for a verb whose operands say which config to amend. */
+int sandbox_flags_skip(struct verb_call *call, const struct usage *usage, struct error *err);
 
 /* Rows for the verbs that give the sandbox a main command. */
 // clang-format off
@@ -24,6 +26,3 @@ int sandbox_flags_read(const struct usage *usage, int argc, char **argv, struct 
     { "tty", 't', OPTION_FLAG, &(config)->terminal, NULL, "give the command a terminal" },         \
     { "entrypoint", 0, OPTION_STRING, &(config)->entrypoint, "PROGRAM", "replace the image's" }
 // clang-format on
-/* Applies the flags that are true or false, for which a parsed config cannot say "not given". */
-int sandbox_flags_switch_twin(const struct usage *usage, int argc, char **argv,
-                              struct sandbox_config *twin, struct error *err);

@@ -15,9 +15,11 @@
 enum { GROUP_FILE_MAX = 16 << 20, TIMEOUT_MS_DEFAULT = 30 * 1000, TIMEOUT_MS_MOST = 3600 * 1000 };
 
 static int read_defaults(struct sandbox_config *config, struct arena *arena, struct error *err) {
-    const struct usage usage = { 0 };
+    struct verb_call no_flags = { 1, (char *[]){ "serve", NULL }, .arena = *arena };
     const char *pull;
-    return sandbox_flags_read(&usage, 1, (char *[]){ "serve", NULL }, arena, config, &pull, err);
+    int result = sandbox_flags_read(&no_flags, &(struct usage){ 0 }, config, &pull, err);
+    *arena = no_flags.arena;
+    return result;
 }
 
 /* A static program has no name service. */
@@ -69,7 +71,7 @@ static const char *choose_path(const char *given, const struct home *home, struc
     return arena_format(arena, "%s/sandbar.sock", text_is_empty(folder) ? home->path : folder);
 }
 
-int cmd_serve(int argc, char **argv, struct error *err) {
+int cmd_serve(struct verb_call *call, struct error *err) {
     struct api_options api = { .read_defaults = read_defaults };
     const char *path = NULL, *mode_text = NULL, *group_name = NULL, *timeout = NULL;
     const struct option_row options[] = {
@@ -94,10 +96,7 @@ int cmd_serve(int argc, char **argv, struct error *err) {
                        "  DOCKER_HOST=unix:///tmp/sandbar.sock docker run --rm base echo hello",
         .options = options,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_HOME struct home home = { 0 };
-    struct strings operands;
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0)
+    if (verb_parse(call, &usage, err) < 0)
         return -err->code;
     mode_t mode = group_name ? 0660 : 0600;
     uint32_t group = UINT32_MAX;
@@ -109,14 +108,15 @@ int cmd_serve(int argc, char **argv, struct error *err) {
     sigprocmask(SIG_BLOCK, &ending, NULL);
     if (parse_mode(mode_text, &mode, err) < 0 || find_group(group_name, &group, err) < 0 ||
         parse_timeout(timeout, &api.timeout_ms, err) < 0 ||
-        resolve_folders(api.bind_folders, &arena, err) < 0 ||
-        read_defaults(&(struct sandbox_config){ 0 }, &arena, err) < 0 ||
-        home_open(&home, err) < 0 || activity_enable(&home, err) < 0 ||
-        listener_open(&listener, choose_path(path, &home, &arena), mode, group, err) < 0)
+        resolve_folders(api.bind_folders, &call->arena, err) < 0 ||
+        read_defaults(&(struct sandbox_config){ 0 }, &call->arena, err) < 0 ||
+        home_open(&call->home, err) < 0 || activity_enable(&call->home, err) < 0 ||
+        listener_open(&listener, choose_path(path, &call->home, &call->arena), mode, group, err) <
+            0)
         return -err->code;
     if (listener.path)
-        report_problem(arena_format(&arena, "listening on unix://%s", listener.path));
-    int result = server_run(listener.fd, &home, &api, err);
+        report_problem(arena_format(&call->arena, "listening on unix://%s", listener.path));
+    int result = server_run(listener.fd, &call->home, &api, err);
     listener_close(&listener);
     return result;
 }

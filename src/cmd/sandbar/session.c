@@ -70,7 +70,7 @@ static int write_result(struct buffer *unsent, const struct session_result *resu
     return 0;
 }
 
-int cmd_session(int argc, char **argv, struct error *err) {
+int cmd_session(struct verb_call *call, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar session [OPTIONS] [IMAGE] [-- AGENT...]",
         .description =
@@ -82,14 +82,14 @@ int cmd_session(int argc, char **argv, struct error *err) {
             "  sandbar session --spec task.json --memory 1g -- python3 agent.py",
     };
     int own = 1;
-    while (own < argc && !text_equal(argv[own], "--"))
+    while (own < call->argc && !text_equal(call->argv[own], "--"))
         own++;
-    struct front front = { .agent = own < argc ? (const char *const *)argv + own + 1 : NULL };
-    AUTO_ARENA struct arena arena = { 0 };
+    struct front front = { .agent = own < call->argc ? (const char *const *)call->argv + own + 1
+                                                     : NULL };
+    call->argc = own;
     struct session_spec spec;
     struct session_result result = { 0 };
-    if (find_agent(&front, &result) >= 0 &&
-        session_flags_parse(&usage, own, argv, &arena, &spec, &result) >= 0)
+    if (find_agent(&front, &result) >= 0 && session_flags_parse(call, &usage, &spec, &result) >= 0)
         session_run(&spec, serve, &front, &result);
 
     AUTO_BUFFER struct buffer unsent = front.stream.unsent;

@@ -19,22 +19,22 @@ struct session_flags {
 };
 
 /* Of the flags of `up`, only those listed here pass, and the host's defaults do not apply. */
-static int reread_to_attach(const struct usage *usage, int argc, char **argv, struct arena *arena,
+static int reread_to_attach(struct verb_call *call, const struct usage *usage,
                             struct session_flags *flags, struct error *err) {
     *flags = (struct session_flags){ .snapshot_on_stop = flags->snapshot_on_stop };
-    if (sandbox_flags_parse_twin(usage, argc, argv, arena, &flags->sandbox, err) < 0)
+    if (sandbox_flags_amend(call, usage, &flags->sandbox, err) < 0)
         return error_wrap(err, "with --attach, which uses a sandbox as it is");
-    const char *needless = flags->sandbox.image || flags->image ? "an image" : NULL;
+    const char *needless = call->operands.count || flags->image ? "an image" : NULL;
     FOR_EACH(flag, flags->sandbox.given_flags)
         if (!text_equal(*flag, "with") && !text_equal(*flag, "workdir"))
-            needless = arena_format(arena, "--%s", *flag);
+            needless = arena_format(&call->arena, "--%s", *flag);
     if (needless)
         return error_set(err, EINVAL, "--attach uses a sandbox as it is, so it cannot take %s",
                          needless);
     return 0;
 }
 
-static int read_flags(const struct usage *usage, int argc, char **argv, struct arena *arena,
+static int read_flags(struct verb_call *call, const struct usage *usage,
                       struct session_flags *flags, struct error *err) {
     const struct option_row rows[] = {
         { "spec", 0, OPTION_STRING, &flags->spec, "FILE", "read a spec, which flags override" },
@@ -67,9 +67,9 @@ static int read_flags(const struct usage *usage, int argc, char **argv, struct a
                                  .options = rows,
                                  .max_operands = 1,
                                  .flags_after_operands = true };
-    if (sandbox_flags_read(&whole, argc, argv, arena, &flags->sandbox, &flags->pull, err) < 0)
+    if (sandbox_flags_read(call, &whole, &flags->sandbox, &flags->pull, err) < 0)
         return -err->code;
-    return flags->attach ? reread_to_attach(&whole, argc, argv, arena, flags, err) : 0;
+    return flags->attach ? reread_to_attach(call, &whole, flags, err) : 0;
 }
 
 /* With a `key`, the file holds only that member of a spec. */
@@ -141,27 +141,27 @@ static int apply(const struct session_flags *flags, struct arena *arena, struct 
     return 0;
 }
 
-static int validate(const struct usage *usage, int argc, char **argv, struct arena *arena,
-                    struct session_flags *flags, struct session_spec *spec, struct error *err) {
+static int validate(struct verb_call *call, const struct usage *usage, struct session_flags *flags,
+                    struct session_spec *spec, struct error *err) {
+    struct arena *arena = &call->arena;
     *spec = session_spec_defaults();
-    if (read_flags(usage, argc, argv, arena, flags, err) < 0 ||
-        load(flags->spec, NULL, arena, spec, err) < 0 ||
+    if (read_flags(call, usage, flags, err) < 0 || load(flags->spec, NULL, arena, spec, err) < 0 ||
         load(flags->manifest, "manifest", arena, spec, err) < 0)
         return -err->code;
     /* Only a second reading tells --snapshot-on-stop=false from no flag at all. */
     if (spec->snapshot_on_stop) {
         struct session_flags again = { .snapshot_on_stop = true };
-        read_flags(usage, argc, argv, arena, &again, err);
+        read_flags(call, usage, &again, err);
         flags->snapshot_on_stop = again.snapshot_on_stop;
     }
     return apply(flags, arena, spec, err) ?: session_spec_complete(spec, arena, err);
 }
 
-int session_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
+int session_flags_parse(struct verb_call *call, const struct usage *usage,
                         struct session_spec *spec, struct session_result *result) {
     struct session_flags flags = { 0 };
     struct error err;
-    if (validate(usage, argc, argv, arena, &flags, spec, &err) < 0)
+    if (validate(call, usage, &flags, spec, &err) < 0)
         return session_fail(result, STAGE_VALIDATION, "spec", "invalid_spec", &err);
     if (!spec->attach && spec->backend->is_native &&
         pull_by_policy(flags.pull, spec->sandbox.image, &err) < 0)

@@ -1,12 +1,12 @@
 /* session_flags.h: the flags and the spec file of the verbs that run a session. */
 #pragma once
 
-#include "cmd/options.h"
+#include "cmd/sandbar/verb_call.h"
 #include "session/result.h"
 #include "session/spec.h"
 
-/* Takes [OPTIONS] [IMAGE], and gives a complete spec, which borrows from `argv` and `arena`. Only
+/* Takes [OPTIONS] [IMAGE], and gives a complete spec, which borrows from `call`. Only
  * the synopsis and description of `usage` count. If all is valid, it then does what --pull asks.
  * A failure is in `result`. */
-int session_flags_parse(const struct usage *usage, int argc, char **argv, struct arena *arena,
+int session_flags_parse(struct verb_call *call, const struct usage *usage,
                         struct session_spec *spec, struct session_result *result);

@@ -1,15 +1,13 @@
-#include "base/clock.h"
 #include "base/fd.h"
-#include "base/scope.h"
 #include "base/text.h"
 #include "client/attach.h"
+#include "cmd/sandbar/connection.h"
 #include "cmd/sandbar/job_flags.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
-#include "sandbox/rollback.h"
-#include "sandbox/sandbox.h"
 
-#include <signal.h>
+#include <errno.h>
+#include <unistd.h>
 
 /* A file whose every line ends in CRLF was saved that way; any other CR is the script's own. */
 static void drop_carriage_returns(char *text) {
@@ -38,25 +36,13 @@ static int read_script(struct buffer *contents, const char **script, struct erro
     return 0;
 }
 
-static int run_script(const char *name, const struct shell_request *request, struct arena *arena,
-                      struct error *err) {
-    AUTO_HOME struct home home = { 0 };
-    if (home_open(&home, err) < 0)
+static int run_script(const char *name, const struct shell_request *request, struct error *err) {
+    AUTO_CONNECTION struct connection connection = { 0 };
+    if (connection_open(&connection, name, CONNECT_TO_ATTACH, err) < 0)
         return -err->code;
-    int64_t since = clock_wall_ns();
-    AUTO_FD int socket = sandbox_connect(&home, name, err);
-    if (socket < 0)
-        return socket;
-
     struct job_result result;
-    int outcome = attach_shell(socket, request, &result, err);
-    if (outcome == -ECONNRESET) {
-        report_problem(arena_format(arena, "sandbox %s %s before the command ended", name,
-                                    sandbox_fate(&home, name, since)));
-        return 128 + SIGKILL;
-    }
-    if (outcome < 0)
-        report_problem(err->text);
+    if (attach_shell(connection.socket, request, &result, err) < 0)
+        result.exit_code = connection_report_failure(&connection, &result, err);
     else if (result.job == 0 && result.reason == JOB_END_TIMEOUT)
         report_problem("the command timed out before it started: the shell is busy; "
                        "--shell NAME gives another");
@@ -68,7 +54,7 @@ static int run_script(const char *name, const struct shell_request *request, str
     return result.exit_code;
 }
 
-int cmd_sh(int argc, char **argv, struct error *err) {
+int cmd_sh(struct verb_call *call, struct error *err) {
     struct shell_request request = { 0 };
     struct job_flags flags = { 0 };
     const char *timeout = NULL;
@@ -92,18 +78,16 @@ int cmd_sh(int argc, char **argv, struct error *err) {
         .min_operands = 2,
         .max_operands = 2,
     };
-    AUTO_ARENA struct arena arena = { 0 };
     AUTO_BUFFER struct buffer contents = { 0 };
-    struct strings operands = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 ||
+    if (verb_parse(call, &usage, err) < 0 ||
         job_flags_timeout(timeout, &request.timeout_ms, err) < 0 ||
-        job_flags_resolve(&flags, &arena, &request.settings, err) < 0)
+        job_flags_resolve(&flags, &call->arena, &request.settings, err) < 0)
         return -err->code;
-    request.script = operands.items[1];
+    request.script = call->operands.items[1];
     bool from_stdin = text_equal(request.script, "-");
     if (from_stdin && request.input)
         return error_set(err, EINVAL, "--interactive cannot be used when the script is stdin");
     if (from_stdin && read_script(&contents, &request.script, err) < 0)
         return -err->code;
-    return run_script(operands.items[0], &request, &arena, err);
+    return run_script(call->operands.items[0], &request, err);
 }

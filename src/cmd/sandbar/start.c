@@ -1,12 +1,11 @@
-#include "cmd/options.h"
 #include "cmd/sandbar/main_command.h"
-#include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
 
 #include <errno.h>
 
-static int start_one(const char *name, void *home, struct error *err) {
-    return main_command_resume(home, name, err);
+static int start_one(struct verb_call *call, const char *name, void *context, struct error *err) {
+    (void)context;
+    return main_command_resume(&call->home, name, err);
 }
 
 static int start_attached(const struct home *home, const char *name, bool input,
@@ -27,7 +26,7 @@ static int start_attached(const struct home *home, const char *name, bool input,
     return main_command_attach(&launcher, input, err);
 }
 
-int cmd_start(int argc, char **argv, struct error *err) {
+int cmd_start(struct verb_call *call, struct error *err) {
     bool attach = false, input = false;
     const struct option_row options[] = {
         { "attach", 'a', OPTION_FLAG, &attach, NULL, "show its output, and exit with its status" },
@@ -42,18 +41,13 @@ int cmd_start(int argc, char **argv, struct error *err) {
             "Example:\n"
             "  sandbar start work",
         .options = options,
-        .min_operands = 1,
-        .max_operands = SIZE_MAX,
-        .flags_after_operands = true,
+        ONE_OR_MORE_NAMES,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_HOME struct home home = { 0 };
-    struct strings names = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &names, err) < 0 || home_open(&home, err) < 0)
+    if (verb_begin(call, &usage, err) < 0)
         return -err->code;
     if (!attach && !input)
-        return report_each(names, start_one, &home);
-    if (names.count > 1)
+        return verb_each_operand(call, start_one, NULL);
+    if (call->operands.count > 1)
         return error_set(err, EINVAL, "-a and -i take only one sandbox");
-    return start_attached(&home, names.items[0], input, err);
+    return start_attached(&call->home, call->operands.items[0], input, err);
 }

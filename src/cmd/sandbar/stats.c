@@ -169,7 +169,7 @@ static int follow(const struct home *home, const struct options *options, struct
     return result;
 }
 
-int cmd_stats(int argc, char **argv, struct error *err) {
+int cmd_stats(struct verb_call *call, struct error *err) {
     struct options options = { .format = LISTING_TABLE };
     const struct option_row rows[] = {
         { "all", 'a', OPTION_FLAG, &options.all, NULL, "show stopped sandboxes too" },
@@ -188,11 +188,10 @@ int cmd_stats(int argc, char **argv, struct error *err) {
         .max_operands = SIZE_MAX,
         .flags_after_operands = true,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_HOME struct home home = { 0 };
-    if (options_parse(&usage, argc, argv, &arena, &options.names, err) < 0 ||
-        listing_check_format(options.format, err) < 0 || home_open(&home, err) < 0)
+    if (verb_parse(call, &usage, err) < 0 || listing_check_format(options.format, err) < 0 ||
+        home_open(&call->home, err) < 0)
         return -err->code;
+    options.names = call->operands;
     options.whole |= text_equal(options.format, "json");
-    return follow(&home, &options, err);
+    return follow(&call->home, &options, err);
 }

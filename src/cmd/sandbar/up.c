@@ -2,7 +2,7 @@
 #include "cmd/sandbar/sandbox_flags.h"
 #include "cmd/sandbar/verbs.h"
 
-int cmd_up(int argc, char **argv, struct error *err) {
+int cmd_up(struct verb_call *call, struct error *err) {
     const struct usage usage = {
         .synopsis = "sandbar up [OPTIONS] IMAGE",
         .description = "Starts an idle sandbox, and prints its name once it is ready for exec.\n"
@@ -13,11 +13,9 @@ int cmd_up(int argc, char **argv, struct error *err) {
         .max_operands = 1,
     };
     struct sandbox_config config = { .idle = true };
-    AUTO_ARENA struct arena arena = { 0 };
-    AUTO_HOME struct home home = { 0 };
     AUTO_LAUNCHER struct launcher launcher = { 0 };
-    if (sandbox_flags_parse(&usage, argc, argv, &arena, &config, err) < 0 ||
-        home_open(&home, err) < 0 || launcher_start(&home, &config, &launcher, err) < 0)
+    if (sandbox_flags_begin(call, &usage, &config, err) < 0 ||
+        launcher_start(&call->home, &config, &launcher, err) < 0)
         return -err->code;
     return main_command_detach(&launcher, launcher.sandbox.name, err);
 }

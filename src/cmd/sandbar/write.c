@@ -8,7 +8,7 @@ static int send_input(struct files *files, const char *path, void *context, stru
     return files_write_from_fd(files, path, *lines, STDIN_FILENO, err);
 }
 
-int cmd_write(int argc, char **argv, struct error *err) {
+int cmd_write(struct verb_call *call, struct error *err) {
     struct file_flags flags = { 0 };
     struct line_flags line_flags = { 0 };
     const struct option_row options[] = {
@@ -27,11 +27,9 @@ int cmd_write(int argc, char **argv, struct error *err) {
         .min_operands = 2,
         .max_operands = 2,
     };
-    AUTO_ARENA struct arena arena = { 0 };
-    struct strings operands = { 0 };
     struct line_range lines;
-    if (options_parse(&usage, argc, argv, &arena, &operands, err) < 0 ||
-        line_flags_resolve(&line_flags, &lines, err) < 0)
+    if (verb_parse(call, &usage, err) < 0 || line_flags_resolve(&line_flags, &lines, err) < 0)
         return -err->code;
-    return file_verb_run(&flags, operands.items[0], operands.items[1], send_input, &lines, err);
+    return file_verb_run(&flags, call->operands.items[0], call->operands.items[1], send_input,
+                         &lines, err);
 }

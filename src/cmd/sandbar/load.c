@@ -1,6 +1,0 @@
-#include "cmd/sandbar/verbs.h"
-#include "image/helper.h"
-
-int cmd_load(int argc, char **argv, struct error *err) {
-    return image_helper_exec(argc, argv, err);
-}

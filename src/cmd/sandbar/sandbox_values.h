@@ -1,0 +1,19 @@
+/* sandbox_values.h: the flags of a sandbox that need more work than being stored. */
+#pragma once
+
+#include "cmd/sandbar/job_flags.h"
+#include "sandbox/config.h"
+
+/* As they were typed. NULL or empty where the flag was not given. */
+struct sandbox_values {
+    struct job_flags job;
+    struct strings volumes, tmpfs, labels, ulimits;
+    const char *memory, *cpus, *pids, *disk, *ttl;
+    struct strings cap_add, cap_drop, security_options;
+    const char *network;
+    struct strings allow, nat_allow, extra_hosts;
+};
+
+/* Puts them over what `config` has. The error names the flag. */
+int sandbox_values_apply(const struct sandbox_values *values, struct arena *arena,
+                         struct sandbox_config *config, struct error *err);
