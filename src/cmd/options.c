@@ -79,7 +79,7 @@ static int take(struct parser *parser, const struct option_row *row, const char 
         return 0;
     }
     if (!value && parser->next == parser->end)
-        return error_set(parser->err, EINVAL, "--%s needs a value", row->name);
+        return error_set(parser->err, EINVAL, "--%s needs a value; see --help", row->name);
     if (!value)
         value = *parser->next++;
     note_given(parser, row);

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "doctor/checks.h"
 #include "linux/subprocess.h"
+#include "policy/policy.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -61,7 +62,7 @@ struct finding check_sandbox(struct examination *exam) {
     exam->sandbox_runs = trial_run(exam, "--network=none", &err) == 0;
     if (exam->sandbox_runs)
         return found("a trial sandbox ran a command");
-    if (strstr(err.text, "below this host's floor"))
+    if (strstr(err.text, FLOOR_FORBIDS))
         return limited(arena_strdup(exam->arena, err.text),
                        "a sandbox with no flags is refused, so none was tried",
                        "add defaults that meet the floor to the host's config file");

@@ -46,13 +46,12 @@ static int check_resources(const struct floor *floor, const struct oci_resources
     bool memory = is_whole || resources->memory.limit.value != 0;
     bool cpus = is_whole || cpu->quota.value != 0 || cpu->period.value != 0;
     bool pids = is_whole || resources->pids_limit.set;
-    if (floor_check_limit(floor, "max_memory", memory ? floor->max_memory : 0,
-                          "linux.resources.memory.limit", limit_of(resources->memory.limit),
-                          err) < 0 ||
-        floor_check_limit(floor, "max_cpus", cpus ? floor->max_nano_cpus : 0,
-                          "linux.resources.cpu.quota", nano_cpus_of(cpu), err) < 0 ||
-        floor_check_limit(floor, "max_pids", pids ? floor->max_pids : 0,
-                          "linux.resources.pids.limit", limit_of(resources->pids_limit), err) < 0)
+    if ((memory && floor_check_limit(floor, FLOOR_MEMORY, "linux.resources.memory.limit",
+                                     limit_of(resources->memory.limit), err) < 0) ||
+        (cpus && floor_check_limit(floor, FLOOR_CPUS, "linux.resources.cpu.quota",
+                                   nano_cpus_of(cpu), err) < 0) ||
+        (pids && floor_check_limit(floor, FLOOR_PIDS, "linux.resources.pids.limit",
+                                   limit_of(resources->pids_limit), err) < 0))
         return -err->code;
     if (!is_whole && cpus && floor->max_nano_cpus && cpu->period.value == 0)
         return floor_refuse(floor, "max_cpus", "linux.resources.cpu.period",

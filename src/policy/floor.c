@@ -9,16 +9,27 @@
 
 int floor_refuse(const struct floor *floor, const char *key, const char *field, const char *problem,
                  struct error *err) {
-    return error_set(err, EPERM, "%s: %s, which is below this host's floor (%s in %s)", field,
-                     problem, key, floor->file);
+    return error_set(err, EPERM, "%s: %s, which " FLOOR_FORBIDS " (%s in %s)", field, problem, key,
+                     floor->file);
 }
 
-int floor_check_limit(const struct floor *floor, const char *key, uint64_t max, const char *field,
+int floor_check_limit(const struct floor *floor, enum floor_limit which, const char *field,
                       uint64_t limit, struct error *err) {
-    if (max == 0 || (limit > 0 && limit <= max))
+    const struct {
+        const char *key, *unit;
+        uint64_t max, scale;
+    } rows[] = {
+        [FLOOR_MEMORY] = { "max_memory", "m", floor->max_memory, 1 << 20 },
+        [FLOOR_CPUS] = { "max_cpus", " cpus", floor->max_nano_cpus, 1000000000 },
+        [FLOOR_PIDS] = { "max_pids", "", floor->max_pids, 1 },
+        [FLOOR_DISK] = { "max_disk", "m", floor->max_disk, 1 << 20 },
+    }, *row = &rows[which];
+    if (row->max == 0 || (limit > 0 && limit <= row->max))
         return 0;
-    return floor_refuse(floor, key, field, limit ? "the limit is too high" : "no limit is set",
-                        err);
+    AUTO_FREE char *problem =
+        xformat("%s (the most is %.10g%s)", limit ? "the limit is too high" : "no limit is set",
+                (double)row->max / (double)row->scale, row->unit);
+    return floor_refuse(floor, row->key, field, problem, err);
 }
 
 int floor_check_capabilities(const struct floor *floor, const char *field, uint64_t held,

@@ -8,6 +8,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+enum { DEFAULT_KEYS_MAX = 256 }; /* far more than there are flags */
+
 static const char *scalar_text(const struct json *value) {
     if (value->type == JSON_BOOL)
         return value->boolean ? "true" : "false";
@@ -108,8 +110,14 @@ static int read_defaults(const struct json *defaults, struct arena *arena, struc
                          struct error *err) {
     if (defaults->type != JSON_OBJECT)
         return error_set(err, EINVAL, "expected an object");
+    if (defaults->size > DEFAULT_KEYS_MAX)
+        return error_set(err, E2BIG, "more than %d keys", DEFAULT_KEYS_MAX);
     *flags = (struct strings){ 0 };
     JSON_FOR_EACH(member, defaults) {
+        for (const struct json *earlier = defaults->first; earlier != member;
+             earlier = earlier->next)
+            if (text_equal(earlier->key, member->key))
+                return error_set(err, EINVAL, "repeated key '%s'", member->key);
         bool is_list = member->type == JSON_ARRAY;
         for (const struct json *item = is_list ? member->first : member; item;
              item = is_list ? item->next : NULL)

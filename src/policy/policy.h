@@ -31,11 +31,13 @@ typedef int floor_check(const struct floor *floor, const void *subject, struct e
 int policy_check_floors(const struct policy *policy, floor_check *check, const void *subject,
                         struct error *err);
 
+#define FLOOR_FORBIDS "this host's floor forbids"
 /* Fails with EPERM, naming the field, what is wrong with it, and the floor's key and file. */
 int floor_refuse(const struct floor *floor, const char *key, const char *field, const char *problem,
                  struct error *err);
+enum floor_limit { FLOOR_MEMORY, FLOOR_CPUS, FLOOR_PIDS, FLOOR_DISK };
 /* These refuse a limit of 0 or above the maximum, a capability, or a path that leads outside. */
-int floor_check_limit(const struct floor *floor, const char *key, uint64_t max, const char *field,
+int floor_check_limit(const struct floor *floor, enum floor_limit which, const char *field,
                       uint64_t limit, struct error *err);
 int floor_check_capabilities(const struct floor *floor, const char *field, uint64_t held,
                              struct error *err);

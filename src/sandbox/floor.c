@@ -7,10 +7,10 @@
 
 static int check_limits(const struct floor *floor, const struct sandbox_limits *limits,
                         struct error *err) {
-    return floor_check_limit(floor, "max_memory", floor->max_memory, "--memory", limits->memory, err)
-        ?: floor_check_limit(floor, "max_cpus", floor->max_nano_cpus, "--cpus", limits->nano_cpus, err)
-        ?: floor_check_limit(floor, "max_pids", floor->max_pids, "--pids-limit", limits->pids, err)
-        ?: floor_check_limit(floor, "max_disk", floor->max_disk, "--disk-limit", limits->disk, err);
+    return floor_check_limit(floor, FLOOR_MEMORY, "--memory", limits->memory, err)
+        ?: floor_check_limit(floor, FLOOR_CPUS, "--cpus", limits->nano_cpus, err)
+        ?: floor_check_limit(floor, FLOOR_PIDS, "--pids-limit", limits->pids, err)
+        ?: floor_check_limit(floor, FLOOR_DISK, "--disk-limit", limits->disk, err);
 }
 
 /* The id of an image that is a folder is its path. */

@@ -17,6 +17,9 @@ int connection_open(struct connection *connection, const char *name, enum connec
     connection->since = clock_wall_ns();
     int socket = kind == CONNECT_FOR_FILES ? sandbox_connect_for_files(home, name, err)
                                            : sandbox_connect(home, name, err);
+    if (socket == -ESRCH && kind != CONNECT_FOR_FILES)
+        return error_set(err, ESRCH, "sandbox %s is not running; run 'sandbar start %s'", name,
+                         name);
     if (socket < 0)
         return socket;
     connection->name = name;

@@ -13,8 +13,10 @@ static int run_job(const char *name, const struct exec_request *request, bool fr
         return -err->code;
     struct job_result result;
     if (attach_run(connection.socket, request, framed ? ATTACH_FRAMED : ATTACH_PLAIN, &result,
-                   err) < 0)
+                   err) < 0) {
+        report_hint_at_flag(request->arguments, result.exit_code, err);
         return connection_report_failure(&connection, &result, err);
+    }
     if (request->detach)
         return report_line(arena_format(arena, "%u", result.job), err);
     report_end(&result);

@@ -21,6 +21,7 @@ static int run_main_command(const struct launcher *launcher, bool detach, bool i
 }
 
 static int give_up(struct launcher *launcher, int exit_code, struct error *err) {
+    report_hint_at_flag(launcher->sandbox.config.command, exit_code, err);
     report_problem(err->text);
     /* The supervisor is about to exit with that status, which a sandbox that is kept then shows. */
     bool ending = exit_code == EXIT_NOT_FOUND || exit_code == EXIT_CANNOT_RUN;

@@ -23,6 +23,13 @@ int report_line(const char *text, struct error *err) {
     return output_print(&line, err);
 }
 
+void report_hint_at_flag(struct strings command, int exit_code, struct error *err) {
+    if (exit_code != EXIT_NOT_FOUND || command.count == 0 || command.items[0][0] != '-')
+        return;
+    AUTO_FREE char *problem = xstrdup(err->text);
+    error_set(err, err->code, "%s; sandbar's flags come before the image or the name", problem);
+}
+
 void report_end(const struct job_result *result) {
     AUTO_FREE char *timed_out = xformat("the command timed out after %.1f s, and was killed",
                                         (double)result->duration_ns / 1e9);

@@ -1,5 +1,6 @@
 #include "cmd/sandbar/sandbox_flags.h"
 
+#include "base/text.h"
 #include "cmd/sandbar/pull.h"
 #include "cmd/sandbar/sandbox_values.h"
 #include "policy/policy.h"
@@ -91,6 +92,21 @@ static int read_flags(struct verb_call *call, const struct usage *usage,
     return verb_parse(call, &whole, err);
 }
 
+/* A value that the caller never typed is hard to find, so an error that the defaults cause on their
+ * own names their file. */
+static int blame_defaults(const struct policy *policy, struct error *err) {
+    struct verb_call no_flags = { 1, (char *[]){ "defaults", NULL }, .arena = { 0 } };
+    struct sandbox_config config = { 0 };
+    struct reading reading;
+    struct error alone = { 0 };
+    if (read_flags(&no_flags, &(struct usage){ 0 }, policy, &config, &reading, &alone) == 0 &&
+        sandbox_values_apply(&reading.values, &no_flags.arena, &config, &alone) < 0 &&
+        text_equal(alone.text, err->text))
+        error_wrap(err, "%s: defaults", policy->defaults_file);
+    arena_free(&no_flags.arena);
+    return -err->code;
+}
+
 static int read_new(struct verb_call *call, const struct usage *usage, struct policy *policy,
                     struct sandbox_config *config, const char **pull, struct error *err) {
     struct reading reading;
@@ -101,7 +117,9 @@ static int read_new(struct verb_call *call, const struct usage *usage, struct po
     config->image = call->operands.items[0];
     if (call->operands.count > 0)
         config->command = (struct strings){ call->operands.items + 1, call->operands.count - 1 };
-    return sandbox_values_apply(&reading.values, &call->arena, config, err);
+    if (sandbox_values_apply(&reading.values, &call->arena, config, err) < 0)
+        return blame_defaults(policy, err);
+    return 0;
 }
 
 int sandbox_flags_read(struct verb_call *call, const struct usage *usage,

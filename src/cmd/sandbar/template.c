@@ -5,13 +5,22 @@
 
 #include <errno.h>
 
+static int no_such_field(const struct json *parent, const char *key, struct error *err) {
+    AUTO_BUFFER struct buffer known = { 0 };
+    if (parent->type == JSON_OBJECT)
+        JSON_FOR_EACH(member, parent)
+            buffer_format(&known, "%s%s", known.size ? ", " : "; there are ", member->key);
+    return error_set(err, EINVAL, "--format: there is no field '%s'%s", key, buffer_text(&known));
+}
+
 static int find_field(char *path, const struct json **value, struct error *err) {
     if (text_equal(path, ""))
         return 0;
     for (const char *key; (key = strsep(&path, "."));) {
-        *value = json_get(*value, key);
-        if (!*value)
-            return error_set(err, EINVAL, "--format: there is no field '%s'", key);
+        const struct json *member = json_get(*value, key);
+        if (!member)
+            return no_such_field(*value, key, err);
+        *value = member;
     }
     return 0;
 }

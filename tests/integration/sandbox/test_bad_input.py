@@ -71,3 +71,13 @@ def test_a_bad_ulimit_or_added_host(sandbar, leaks):
         sandbar("up", flag, "base", check=False).assert_error(flag.split("=")[0], cause, status=125)
     sandbar("up", "--ulimit=nofile=3", "base", check=False).assert_error("too many open files")
     assert_nothing_is_left(sandbar, leaks)
+
+
+@pytest.mark.heavy
+def test_common_slips_say_what_to_do(sandbar):
+    name = sandbar.up()
+    for words in (["exec", name, "-it", "sh"], ["run", "base", "--memory", "1g", "true"]):
+        sandbar(*words, check=False).assert_error("flags come before", status=127)
+    sandbar("ps", "--format", "{{.Name}}", check=False).assert_error("there are ID, Names")
+    sandbar("stop", name)
+    sandbar.exec(name, "true", check=False).assert_error(f"sandbar start {name}", status=125)

@@ -33,7 +33,7 @@ def test_each_flag_below_the_floor_is_named(sandbar, under, scratch, images):
                   "host_paths": [str(scratch / "open")]}}
     under(config, "run", "--rm", "--cap-add", "kill", "-v", f"{scratch}/open:/o", "base", "true")
     for *flags, named in [
-        ("--memory=65m", "--memory"), ("--memory=0", "no limit"), ("--cpus=1.01", "--cpus"),
+        ("--memory=65m", "is 64m"), ("--memory=0", "no limit"), ("--cpus=1.01", "--cpus"),
         ("--read-only=false", "--read-only"), ("--cap-add=CHOWN", "CAP_CHOWN"),
         ("--security-opt=seccomp=unconfined", "--security-opt"), ("--network=host", "--network"),
         ("-v", f"{scratch}/open/..:/o", "--volume"),
@@ -61,6 +61,8 @@ def test_a_floor_also_holds_for_older_sandboxes(sandbar, under):
     ('{"floor": {"networks": ["none", "nta"]}}', "nta"),
     ('{"floor": {"publish_on": ["lan"]}}', "lan"),
     ('{"defaults": {"detach": true}}', "--detach"),
+    ('{"defaults": {"memory": "lots"}}', "lots"),
+    ('{"defaults": {"memory": "1g", "memory": "0"}}', "repeated key 'memory'"),
     ('{"version": 2, "later": 1}', "newer"),
     ('{"floor": ', "line 1"),
 ])
