@@ -10,9 +10,23 @@ static void append(void *out, const char *bytes, size_t size) {
     buffer_append(out, bytes, size);
 }
 
+/* yajl would put a blank line between the brackets of an empty array or object. */
+static void append_indented(void *context, const char *bytes, size_t size) {
+    struct buffer *out = context;
+    if (size == 1 && (*bytes == ']' || *bytes == '}')) {
+        size_t end = out->size;
+        while (end > 0 && out->data[end - 1] == ' ')
+            end--;
+        if (end >= 2 && memcmp(out->data + end - 2, "\n\n", 2) == 0)
+            out->size = end - 2;
+    }
+    buffer_append(out, bytes, size);
+}
+
 struct json_writer json_writer_open(struct buffer *out, enum json_layout layout) {
     yajl_gen generator = yajl_gen_alloc(NULL);
-    yajl_gen_config(generator, yajl_gen_print_callback, append, out);
+    yajl_gen_config(generator, yajl_gen_print_callback,
+                    layout == JSON_INDENTED ? append_indented : append, out);
     yajl_gen_config(generator, yajl_gen_beautify, layout == JSON_INDENTED);
     yajl_gen_config(generator, yajl_gen_indent_string, "  ");
     return (struct json_writer){ generator };

@@ -1,6 +1,7 @@
 #include "setup/register.h"
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -12,15 +13,17 @@ static const struct engine engines[] = {
     { "docker", "/etc/docker/daemon.json", "docker/daemon.json",
       "Restart Docker (systemctl restart docker), then: docker run --runtime " RUNTIME_NAME
       " IMAGE",
-      edit_docker_config },
+      edit_docker_config,
+      "this is the config of rootless Docker (systemctl --user); for the system's, use sudo" },
     { "podman", "/etc/containers/containers.conf.d/50-sandbar.conf",
       "containers/containers.conf.d/50-sandbar.conf",
-      "Next: podman --runtime " RUNTIME_NAME " run IMAGE", edit_podman_config },
+      "Next: podman --runtime " RUNTIME_NAME " run IMAGE", edit_podman_config, NULL },
     { "containerd", "/etc/containerd/config.toml", NULL,
       "Restart containerd (systemctl restart containerd); the handler is " RUNTIME_NAME,
-      edit_containerd_config },
+      edit_containerd_config, NULL },
     { "crio", "/etc/crio/crio.conf.d/50-sandbar.conf", NULL,
-      "Restart CRI-O (systemctl restart crio); the handler is " RUNTIME_NAME, edit_crio_config },
+      "Restart CRI-O (systemctl restart crio); the handler is " RUNTIME_NAME, edit_crio_config,
+      NULL },
 };
 
 const struct engine *engine_find(const char *name, struct error *err) {
@@ -35,6 +38,8 @@ const struct engine *engine_find(const char *name, struct error *err) {
 char *engine_config_path(const struct engine *engine, struct error *err) {
     if (geteuid() == 0 || !engine->user_config)
         return xstrdup(engine->config);
+    if (engine->user_warning)
+        log_warning("%s", engine->user_warning);
     const char *configs = getenv("XDG_CONFIG_HOME"), *home = getenv("HOME");
     if (!text_is_empty(configs))
         return xformat("%s/%s", configs, engine->user_config);
@@ -44,11 +49,15 @@ char *engine_config_path(const struct engine *engine, struct error *err) {
     return NULL;
 }
 
+static int advise_sudo(struct error *err) {
+    return err->code == EACCES ? error_set(err, EACCES, "%s; use sudo", err->text) : -err->code;
+}
+
 int engine_edit_config(const struct engine *engine, const char *path,
                        const struct registration *wanted, struct buffer *out, struct error *err) {
     AUTO_BUFFER struct buffer old = { 0 };
     if (file_read(AT_FDCWD, path, ENGINE_CONFIG_MAX, &old, err) < 0 && err->code != ENOENT)
-        return -err->code;
+        return advise_sudo(err);
     if (strlen(buffer_text(&old)) != old.size)
         return error_set(err, EINVAL, "%s has a NUL byte; is it saved as UTF-16?", path);
     /* No engine takes a byte order mark. */
@@ -66,7 +75,7 @@ int engine_write_config(const char *path, const struct buffer *text, struct erro
     bool existed = stat(target, &old) == 0;
     if (folder < 0 ||
         file_replace_durably(AT_FDCWD, target, text->data, text->size, old.st_mode & 0777, err) < 0)
-        return -err->code;
+        return advise_sudo(err);
     if (existed && (chown(target, old.st_uid, old.st_gid) < 0 || chmod(target, old.st_mode) < 0))
         return error_errno(err, "keep the owner and mode of %s", target);
     return 0;

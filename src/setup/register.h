@@ -22,6 +22,7 @@ struct engine {
     const char *user_config; /* below XDG_CONFIG_HOME, for an ordinary user; or NULL */
     const char *next_step;
     config_editor *edit;
+    const char *user_warning; /* for an ordinary user who may have left out sudo; or NULL */
 };
 
 const struct engine *engine_find(const char *name, struct error *err);

@@ -2,6 +2,7 @@
  * user's own comments and order stay. */
 #include "setup/register.h"
 
+#include "base/log.h"
 #include "base/memory.h"
 #include "base/scope.h"
 #include "base/text.h"
@@ -103,6 +104,12 @@ static const char *cri_table(const char *plain) {
     return "plugins.\"io.containerd.cri.v1.runtime\".containerd";
 }
 
+/* The config in Docker's own package of containerd does. */
+static bool disables_cri(const char *plain) {
+    const char *list = strstr(plain, "\ndisabled_plugins=[");
+    return list && memmem(list, strcspn(list, "]"), "cri", strlen("cri"));
+}
+
 int edit_containerd_config(const char *old, const struct registration *wanted, struct buffer *out,
                            struct error *err) {
     size_t place;
@@ -121,6 +128,9 @@ int edit_containerd_config(const char *old, const struct registration *wanted, s
                          "it has a runtime '" RUNTIME_NAME "', or an inline table of runtimes, of "
                          "its own; set BinaryName there to %s",
                          wanted->runtime);
+
+    if (disables_cri(plain))
+        log_warning("Kubernetes will see no handler until you take cri out of disabled_plugins");
 
     AUTO_BUFFER struct buffer block = { 0 };
     /* The first runtime that a config names takes the place of the built-in one. */

@@ -65,6 +65,19 @@ def test_containerd_keeps_runc_and_gains_a_handler(sandbar, scratch, old):
     assert runtimes["runc"]["runtime_type"] == "io.containerd.runc.v2"
 
 
+@pytest.mark.parametrize("disabled, warns", [('"cri"', True), ('\n "zfs",\n', False)])
+def test_a_containerd_without_cri_is_pointed_out(sandbar, scratch, disabled, warns):
+    (scratch / "c").write_text(f"disabled_plugins = [{disabled}]\n[plugins.cri]\n")
+    assert ("disabled_plugins" in register(sandbar, "containerd", scratch / "c").stderr) == warns
+
+
+def test_a_user_is_told_of_sudo(user):
+    assert "sudo" in user.sandbar("register", "docker").stderr
+    assert (user.home / ".config/docker/daemon.json").exists()
+    result = register(user.sandbar, "containerd", "/etc/absent/config.toml", check=False)
+    result.assert_error("permission denied", "sudo")
+
+
 def test_a_dry_run_prints_the_config_for_crio(sandbar, scratch):
     text = register(sandbar, "crio", scratch / "c", "--dry-run", "--default").stdout
     runtime = tomllib.loads(text)["crio"]["runtime"]

@@ -66,6 +66,16 @@ Test(json, writes_any_bytes_exactly_or_as_valid_text) {
     }
 }
 
+Test(json, indents_all_but_what_is_empty) {
+    const char *text = "{\n  \"a\": [\n    [],\n    \"]\"\n  ],\n  \"b\": {}\n}\n";
+    cr_assert_eq(json_parse(text, strlen(text), &arena, &tree, &err), 0, "%s", err.text);
+    AUTO_BUFFER struct buffer out = { 0 };
+    struct json_writer writer = json_writer_open(&out, JSON_INDENTED);
+    json_put_tree(&writer, NULL, tree);
+    json_writer_close(&writer);
+    cr_expect_str_eq(buffer_text(&out), text);
+}
+
 Test(json, decodes_by_table_and_gives_the_path_of_a_failure) {
     static const struct json_field inner[] = {
         { "ids", json_list, .item = json_u32, .size = sizeof(uint32_t), .required = true }, { 0 }
