@@ -65,6 +65,9 @@ int cgroup_write_setting(const struct cgroup *cgroup, const struct cgroup_settin
                      : 0;
     if (result == -EBUSY && text_equal(controller, "memory"))
         error_wrap(err, "below what the container uses");
+    if (result == -EINVAL && (text_equal(setting->file, "memory.limit_in_bytes") ||
+                              text_equal(setting->file, "memory.memsw.limit_in_bytes")))
+        error_wrap(err, "the limit on memory and swap together cannot be below that on memory");
     return result < 0 ? error_wrap(err, "linux.resources.%s", setting->field) : 0;
 }
 

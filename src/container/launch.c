@@ -34,7 +34,8 @@ static int check_options(const struct launch *launch, struct error *err) {
     const struct process_options *options = launch->options;
     if (launch->process->terminal && options->detach && !options->console_socket)
         return error_set(err, EINVAL,
-                         "process.terminal: a detached terminal needs --console-socket");
+                         "process.terminal: a detached terminal needs --console-socket; give one, "
+                         "or set it to false");
     if (options->console_socket && !(launch->process->terminal && options->detach))
         return error_set(err, EINVAL,
                          "--console-socket is for a detached process with process.terminal");

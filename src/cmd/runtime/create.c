@@ -57,8 +57,11 @@ static int load_bundle(struct runtime *runtime, struct request *request, struct 
         return error_errno(err, "bundle %s", given);
     AUTO_FREE char *path = xformat("%s/config.json", bundle);
     struct buffer *config = &request->config;
-    if (file_read(AT_FDCWD, path, SPEC_FILE_MAX, config, err) < 0)
-        return -err->code;
+    int result = file_read(AT_FDCWD, path, SPEC_FILE_MAX, config, err);
+    if (result == -ENOENT)
+        return error_set(err, ENOENT, "%s; name the --bundle, or make one with `spec`", err->text);
+    if (result < 0)
+        return result;
     if (spec_parse(config->data, config->size, &runtime->arena, &request->spec, err) < 0)
         return error_wrap(err, "config.json");
     if (policy_check_container(&request->spec, bundle, err) < 0)

@@ -49,7 +49,9 @@ static int add_capabilities(struct strings names, const struct oci_process *init
     FOR_EACH(name, names) {
         int number = spec_capability(*name);
         if (number < 0)
-            return error_set(err, EINVAL, "--cap: unknown capability '%s'", *name);
+            return error_set(err, EINVAL,
+                             "--cap: unknown capability '%s'; expected a name such as CAP_KILL",
+                             *name);
         sets->bounding |= CAPABILITY_BIT(number);
         sets->effective |= CAPABILITY_BIT(number);
         sets->permitted |= CAPABILITY_BIT(number);
@@ -66,8 +68,11 @@ static int override(const struct overrides *overrides, const struct oci_process 
     process->cwd = overrides->cwd ?: process->cwd;
     process->apparmor_profile = overrides->apparmor_profile ?: process->apparmor_profile;
     process->selinux_label = overrides->selinux_label ?: process->selinux_label;
-    FOR_EACH(variable, overrides->env)
+    FOR_EACH(variable, overrides->env) {
+        if (**variable == '=' || !strchr(*variable, '='))
+            return error_set(err, EINVAL, "--env: expected NAME=VALUE");
         *LIST_ADD(arena, process->env) = *variable;
+    }
     if (override_user(overrides, arena, &process->user, err) < 0 ||
         add_capabilities(overrides->capabilities, init, arena, process, err) < 0)
         return -err->code;

@@ -13,6 +13,8 @@
 #include <signal.h>
 #include <stdlib.h>
 
+#define HOST_STATE_ROOT "/run/sandbar-runtime"
+
 static const struct verb {
     const char *name, *summary;
     runtime_verb *run;
@@ -79,9 +81,13 @@ static int parse_globals(struct runtime *runtime, struct global_flags *flags, in
     };
     if (options_parse(&usage, argc, argv, &runtime->arena, rest, err) < 0)
         return -err->code;
-    if (text_equal(rest->items[0], "help"))
+    if (!text_equal(rest->items[0], "help"))
+        return 0;
+    if (rest->count == 1)
         return options_parse(&usage, 2, (char *[]){ argv[0], "--help" }, &runtime->arena, rest,
                              err);
+    rest->items[0] = rest->items[1];
+    rest->items[1] = "--help";
     return 0;
 }
 
@@ -110,8 +116,9 @@ static int apply_globals(struct runtime *runtime, const struct global_flags *fla
 
     const char *runtime_dir = real_root ? NULL : getenv("XDG_RUNTIME_DIR");
     if (text_is_empty(runtime->root))
-        runtime->root = arena_format(&runtime->arena, "%s/sandbar-runtime",
-                                     text_is_empty(runtime_dir) ? "/run" : runtime_dir);
+        runtime->root = text_is_empty(runtime_dir)
+                            ? HOST_STATE_ROOT
+                            : arena_format(&runtime->arena, "%s/sandbar-runtime", runtime_dir);
     return 0;
 }
 
@@ -156,7 +163,11 @@ static int run(struct runtime *runtime, int argc, char **argv, int *failure_stat
     signal(SIGCHLD, SIG_DFL);
     signal(SIGPIPE, SIG_IGN);
     log_debug("%s, with the state in %s", verb->name, runtime->root);
-    return verb->run(runtime, (int)rest.count, (char **)rest.items, err);
+    int status = verb->run(runtime, (int)rest.count, (char **)rest.items, err);
+    if (status == -EACCES && runtime->rootless && strstr(err->text, " " HOST_STATE_ROOT))
+        return error_set(err, EACCES, "%s; set XDG_RUNTIME_DIR or --root to a folder of your own",
+                         err->text);
+    return status;
 }
 
 int main(int argc, char **argv) {

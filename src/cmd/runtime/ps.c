@@ -22,7 +22,8 @@ static int run_host_ps(struct strings arguments, struct arena *arena, struct buf
                        struct error *err) {
     char path[PATH_MAX];
     if (program_find_tool("ps", path, err) < 0)
-        return error_wrap(err, "the table needs the host's ps; --format json does not");
+        return error_wrap(err,
+                          "the table needs the host's ps, from procps; --format json does not");
     struct strings argv = { 0 };
     *LIST_ADD(arena, argv) = "ps";
     FOR_EACH(argument, arguments)

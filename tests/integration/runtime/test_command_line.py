@@ -16,6 +16,7 @@ def test_every_command_has_help(runtime):
     assert {"create", "exec", "features"} < set(verbs)
     for verb in verbs:
         assert runtime(verb, "--help").stdout.startswith(f"Usage: sandbar-runtime {verb}")
+    assert runtime("help", "run").stdout == runtime("run", "--help").stdout
 
 
 def test_flags_come_in_every_form_that_engines_use(runtime, bundle):
@@ -30,6 +31,7 @@ def test_flags_come_in_every_form_that_engines_use(runtime, bundle):
     (("run", "--fast", "a"), "--fast"), (("run", "a", "--bundle"), "needs a value"),
     (("run", "-b", "/nowhere", "a"), "/nowhere"), (("list", "-f", "xml"), "xml"),
     (("--log-format", "xml", "list"), "xml"), (("checkpoint", "--help"), "unsupported"),
+    (("run", "-b", "/proc", "a"), "make one with `spec`"),
     (("restore", "a"), "unsupported"), (("state", "a\nb\x1b"), "a\\nb\\x1b"),
 ])
 def test_a_bad_command_line_is_named(runtime, arguments, cause):

@@ -74,6 +74,7 @@ def test_failures_are_named_and_write_no_pid_file(container, scratch):
         'exec: "nowhere": executable file not found in $PATH', status=255)
     container.exec("true", flags=["--cwd", "/nowhere", *flags], check=False).assert_error(
         "/nowhere", "no such file or directory")
+    container.exec("true", flags=["-e", "A", *flags], check=False).assert_error("--env")
     container.exec(flags=flags, check=False).assert_error("needs a command")
     assert not (scratch / "pid").exists()
 

@@ -172,6 +172,13 @@ def test_the_state_is_in_the_users_runtime_folder(runtime, bundle, user):
     runtime.root = folder / "sandbar-runtime"
     container = runtime.create(bundle)
     assert runtime.entries() == {container.id}
+    runtime("run", "-b", bundle.path, "test-a", env={"XDG_RUNTIME_DIR": ""},
+            check=False).assert_error("permission denied", "set XDG_RUNTIME_DIR")
+
+
+@pytest.mark.heavy
+def test_exec_before_start_says_why_it_is_refused(runtime, bundle):
+    runtime.create(bundle).exec("true", check=False).assert_error("until `start`")
 
 
 @pytest.mark.both_hosts

@@ -89,3 +89,8 @@ def test_schemata_change_in_the_containers_own_group_or_not_at_all(runtime, cont
     update("--l3-cache-schema", "L3:0=0f", "--mem-bw-schema", "MB:0=50").assert_ok()
     assert schemata.read_text() == "L3:0=0f\nMB:0=50\n"
     record()
+
+
+@pytest.mark.cgroup_v1
+def test_memory_above_the_old_total_with_swap_is_explained(runtime, container):
+    runtime("update", "--memory", "1g", container.id, check=False).assert_error("swap together")
