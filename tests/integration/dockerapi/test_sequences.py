@@ -21,8 +21,7 @@ def test_a_quick_container_that_removes_itself_is_still_heard(serve):
     wait_until(lambda: not serve.sandbar.entries(), "the removals")
 
 
-@pytest.mark.soak
-@pytest.mark.deadline(soak.amount(120, 1200))
+@soak.has_long_form
 def test_a_wait_that_meets_the_teardown_gets_the_true_status(serve):
     api, image = serve.client.api, busybox(serve)
     host = api.create_host_config(auto_remove=True, network_mode="none")
