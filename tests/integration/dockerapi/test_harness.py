@@ -7,6 +7,7 @@ from functools import partial
 
 from dockerapi.archives import members, tar_of
 from dockerapi.clients import busybox
+from support import wait_until
 from support.node import node
 
 AT_ONCE = 16
@@ -49,8 +50,9 @@ def evaluate(client, image, instance):
         assert settled.wait(60)
         state = client.api.exec_inspect(job)
         if state["Running"]:
-            assert state["Pid"] > 0
-            box.exec_run(f"kill -0 {state['Pid']}", detach=True)
+            # dockerd may pass output on before it has noted the pid.
+            pid = wait_until(lambda: client.api.exec_inspect(job)["Pid"], "the exec's pid")
+            box.exec_run(f"kill -0 {pid}", detach=True)
         box.stop(timeout=15)
         reader.join(60)
         assert not reader.is_alive()

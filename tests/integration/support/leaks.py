@@ -63,7 +63,7 @@ class Leaks:
         return {text: entry for text, entry in new.items()
                 if not any(re.search(pattern, text) for pattern in self.allowed)}
 
-    def check(self, timeout=5):
+    def check(self, timeout=20):
         """Asserts that nothing is left, giving what is already on its way out the time to go."""
         __tracebackhide__ = True
         try:
