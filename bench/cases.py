@@ -16,7 +16,6 @@ import session_cases
 import nat_cases
 import snapshot_cases
 from browser_cases import first_page
-from connection import encode
 from first_cell import first_cell
 from plugin_cases import start_with_plugins
 from port_cases import published_port
@@ -77,7 +76,7 @@ def docker_exec_run(stage: Stage) -> Work:
 
 
 def over_a_connection(request: dict[str, Any]) -> Callable[[Stage], Pair]:
-    return lambda stage: (partial(stage.connection.run, encode(request)), docker_exec_run(stage))
+    return lambda stage: (partial(stage.connection.run, request), docker_exec_run(stage))
 
 
 def session_run(stage: Stage) -> Pair:

@@ -12,26 +12,23 @@ REQUEST, MESSAGE = 4, 5
 HEADER = struct.Struct(">II")
 
 
-def encode(body: dict[str, Any]) -> bytes:
-    return json.dumps(body).encode()
-
-
 class Connection:
     def __init__(self, path: Path):
         self.socket = socket.socket(socket.AF_UNIX)
         self.socket.connect(str(path))
-        self.reader = open(self.socket.fileno(), "rb", closefd=False)
+        self.reader = self.socket.makefile("rb")
         self.channel = 0
-        self.send(MESSAGE, encode({"type": "hello", "version": 1}))
+        self.send(MESSAGE, {"type": "hello", "version": 1})
 
     def close(self) -> None:
         self.reader.close()
         self.socket.close()
 
-    def send(self, stream: int, payload: bytes) -> None:
+    def send(self, stream: int, body: dict[str, Any]) -> None:
+        payload = json.dumps(body).encode()
         self.socket.sendall(HEADER.pack(stream << 24 | self.channel, len(payload)) + payload)
 
-    def run(self, request: bytes) -> None:
+    def run(self, request: dict[str, Any]) -> None:
         """Makes a request that prints nothing, and waits for its exit status to be 0."""
         self.channel += 1
         self.send(REQUEST, request)
@@ -40,5 +37,5 @@ class Connection:
             payload = self.reader.read(size)
             if word == MESSAGE << 24 | self.channel:
                 break
-        if b'"exit_code":0,' not in payload:
-            raise Failure(f"{request!r} failed: {payload!r}")
+        if json.loads(payload).get("exit_code") != 0:
+            raise Failure(f"{request} failed: {payload!r}")

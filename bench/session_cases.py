@@ -1,5 +1,6 @@
 """Actions through `sandbar session`."""
 
+import json
 import subprocess
 from typing import Callable
 
@@ -18,7 +19,7 @@ def run_action(stage: Stage, *flags: str, image: str = IMAGE) -> Callable[[], No
     def run() -> None:
         actions.write(b'{"action":"run","args":{"command":"true"}}\n')
         actions.flush()
-        answer = observations.readline()
-        if b'"exit_code":0,' not in answer:
-            raise Failure(f"the action failed: {answer!r}")
+        answer = json.loads(observations.readline())
+        if answer["extras"].get("exit_code") != 0:
+            raise Failure(f"the action failed: {answer}")
     return run
