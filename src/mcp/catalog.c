@@ -24,7 +24,7 @@ static void add_guarantee(const char *plugin, const char *guarantee, struct buff
 void mcp_instructions_foresee(const struct session_spec *spec, struct buffer *out) {
     introduce(spec, spec->workspace, out);
     /* Only a place that has started can say whether it isolates. */
-    if (spec->backend_name && !text_equal(spec->backend_name, "native"))
+    if (spec->backend_name && !text_equal(spec->backend_name, BACKEND_DEFAULT))
         buffer_format(out, "The backend is %s: do not assume that it is isolated from its host.\n",
                       spec->backend_name);
     /* The worker meets the same failures, and reports them. */
@@ -34,13 +34,9 @@ void mcp_instructions_foresee(const struct session_spec *spec, struct buffer *ou
         return;
     AUTO_FREE char *store = plugin_store_path(home);
     AUTO_ARENA struct arena arena = { 0 };
-    struct strings requests = { 0 };
-    FOR_EACH(request, spec->sandbox.plugins.requests)
-        *LIST_ADD(&arena, requests) = *request;
-    FOR_EACH(request, spec->requirements)
-        *LIST_ADD(&arena, requests) = *request;
     struct plugin_plan plan;
-    if (requests.count == 0 || plugin_plan_make(store, requests, true, &arena, &plan, &ignored) < 0)
+    if (spec->requirements.count == 0 ||
+        plugin_plan_make(store, spec->requirements, true, &arena, &plan, &ignored) < 0)
         return;
     FOR_EACH(recipe, plan)
         add_guarantee(recipe->manifest.name, recipe->manifest.guarantee, out);

@@ -2,32 +2,6 @@
 
 #include <string.h>
 
-enum rpc_line rpc_next_line(struct rpc_lines *lines, size_t limit, const char **line,
-                            size_t *size) {
-    struct buffer *bytes = &lines->bytes;
-    for (;;) {
-        if (lines->taken)
-            buffer_consume(bytes, lines->taken);
-        lines->taken = 0;
-        if (bytes->size == 0)
-            return RPC_NO_LINE;
-        const char *end =
-            memchr(bytes->data + lines->searched, '\n', bytes->size - lines->searched);
-        *line = bytes->data;
-        *size = end ? (size_t)(end - bytes->data) : bytes->size;
-        if (!end && !lines->ended && !lines->skipping && *size <= limit) {
-            lines->searched = *size;
-            return RPC_NO_LINE;
-        }
-        bool is_rest_of_long_line = lines->skipping;
-        lines->taken = *size + (end != NULL);
-        lines->searched = 0;
-        lines->skipping = !end;
-        if (!is_rest_of_long_line)
-            return *size > limit ? RPC_LONG_LINE : RPC_LINE;
-    }
-}
-
 /* Unlike json_get(), this finds a null. */
 static bool has_member(const struct json *object, const char *key) {
     JSON_FOR_EACH(member, object)

@@ -12,18 +12,6 @@ enum rpc_code {
     RPC_INTERNAL_ERROR = -32603,
 };
 
-/* Cuts what is appended to `bytes` into lines. A zeroed one is ready. */
-struct rpc_lines {
-    struct buffer bytes;
-    bool ended; /* no more will come, so the last line needs no newline */
-    size_t taken, searched;
-    bool skipping;
-};
-enum rpc_line { RPC_NO_LINE, RPC_LINE, RPC_LONG_LINE };
-/* The line, which has no newline, lasts until the next call or append. One of over `limit` bytes is
- * reported as soon as that is known, and dropped as it arrives. */
-enum rpc_line rpc_next_line(struct rpc_lines *lines, size_t limit, const char **line, size_t *size);
-
 struct rpc_message {
     const struct json *id;     /* a string or a number; NULL in a notification */
     const char *method;        /* NULL in a response */

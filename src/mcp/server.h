@@ -3,6 +3,7 @@
 #pragma once
 
 #include "mcp/rpc.h"
+#include "session/line_cutter.h"
 
 #include <sys/queue.h>
 
@@ -13,7 +14,7 @@ struct mcp_request;
 TAILQ_HEAD(mcp_requests, mcp_request);
 
 struct mcp_server {
-    struct rpc_lines from_client, from_worker;
+    struct line_cutter from_client, from_worker;
     struct buffer to_client, to_worker;
 
     const char *instructions;

@@ -7,8 +7,8 @@
 #include "mcp/backlog.h"
 #include "mcp/catalog.h"
 #include "mcp/content.h"
-#include "mcp/rpc.h"
 #include "session/event.h"
+#include "session/line_cutter.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -21,7 +21,7 @@ enum { READ_SIZE = 64 << 10, WAIT_SECONDS_MAX = 3600, LAST_OUTPUT_MS = 1000 };
 struct worker {
     struct session *session;
     int link;
-    struct rpc_lines input;
+    struct line_cutter input;
     bool busy, cancelled;
     int timer; /* while a background command is awaited, else -1 */
     const struct backlog_entry *awaited;
@@ -202,7 +202,7 @@ static int serve(struct session *session, void *context, struct error *err) {
     while (result >= 0 && !worker->input.ended && !session->log->why.code) {
         const char *line;
         size_t size;
-        if (rpc_next_line(&worker->input, SIZE_MAX, &line, &size) == RPC_NO_LINE)
+        if (line_cutter_next(&worker->input, SIZE_MAX, &line, &size) != LINE_READY)
             result = tools_wait(session->tools, err);
         else if (size > 0)
             result = answer(worker, line, size, err);

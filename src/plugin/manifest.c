@@ -1,6 +1,8 @@
 #include "plugin/manifest.h"
 
 #include "base/text.h"
+#include "protocol/plugin.h"
+#include "json/known_keys.h"
 
 #include <errno.h>
 
@@ -32,7 +34,7 @@ static const struct json_field manifest_fields[] = {
     { "commands", json_map, AT(commands), .required = false },
     { "variables", json_map, AT(variables), .required = false },
     { "ready_timeout_secs", json_int, AT(ready_timeout_secs), .min = 1, .max = READY_TIMEOUT_MAX },
-    { "actions", json_list, AT(actions), .item = json_object, .fields = action_fields,
+    { "actions", json_list, AT(actions), .item = json_closed_object, .fields = action_fields,
       .size = sizeof(struct plugin_action) },
     { "chosen_version", json_string, AT(chosen_version), .required = false },
     { "packages", json_map, AT(packages), .required = false },
@@ -63,25 +65,13 @@ int plugin_version_check(const char *version, struct error *err) {
     return 0;
 }
 
-static int check_keys(const struct json *object, const struct json_field *fields,
-                      struct error *err) {
-    if (object->type != JSON_OBJECT)
+static int check_sizes(const struct json *document, struct error *err) {
+    if (document->type != JSON_OBJECT)
         return 0; /* the decoder says so */
-    JSON_FOR_EACH(member, object) {
-        const struct json_field *field = fields;
-        while (field->key && !text_equal(field->key, member->key))
-            field++;
-        if (!field->key)
-            return error_set(err, EINVAL, "unknown key '%s'", member->key);
-        if (member->type != JSON_ARRAY && member->type != JSON_OBJECT)
-            continue;
-        if (member->size > PLUGIN_LIST_MAX)
-            return error_set(err, E2BIG, "%s: more than %d items", field->key, PLUGIN_LIST_MAX);
-        if (field->fields)
-            JSON_FOR_EACH(item, member)
-                if (check_keys(item, field->fields, err) < 0)
-                    return error_wrap(err, "%s", field->key);
-    }
+    JSON_FOR_EACH(member, document)
+        if ((member->type == JSON_ARRAY || member->type == JSON_OBJECT) &&
+            member->size > PLUGIN_LIST_MAX)
+            return error_set(err, E2BIG, "%s: more than %d items", member->key, PLUGIN_LIST_MAX);
     return 0;
 }
 
@@ -132,7 +122,7 @@ int plugin_manifest_decode(const struct json *document, struct arena *arena,
     if (format && (format->type != JSON_NUMBER || !text_equal(format->text, "1")))
         return error_set(err, EINVAL, "version: expected the number %d, the manifest's format",
                          PLUGIN_MANIFEST_VERSION);
-    if (check_keys(document, manifest_fields, err) < 0 ||
+    if (json_check_keys(document, manifest_fields, err) < 0 || check_sizes(document, err) < 0 ||
         json_decode(document, manifest_fields, out, arena, err) < 0)
         return -err->code;
     if (plugin_name_check(out->name, err) < 0)
@@ -177,10 +167,8 @@ void plugin_manifest_write(struct json_writer *writer, const char *key,
     json_begin_array(writer, "actions");
     FOR_EACH(action, manifest->actions) {
         json_begin_object(writer, NULL);
-        json_put_string(writer, "name", action->name);
-        json_put_string(writer, "description", action->description);
-        if (action->arguments)
-            json_put_tree(writer, "arguments", action->arguments);
+        action_summary_write(writer, &(struct action_summary){ action->name, action->description,
+                                                               action->arguments });
         if (action->command.count)
             json_put_strings(writer, "command", action->command);
         json_end_object(writer);

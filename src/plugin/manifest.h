@@ -40,7 +40,8 @@ struct plugin_manifest {
     struct string_map packages; /* "conda:python" to its exact version */
 };
 
-/* An unknown key is an error. The result lives in `arena`, and borrows from `document`. */
+/* An unknown or repeated key is an error. The result lives in `arena`, and borrows from `document`.
+ */
 int plugin_manifest_decode(const struct json *document, struct arena *arena,
                            struct plugin_manifest *out, struct error *err);
 /* The error names the file. */

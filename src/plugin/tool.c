@@ -69,7 +69,7 @@ int tool_fork(tool_work *work, const void *context, struct error *err) {
     return run_child(&(struct child){ "the build", work, context, false }, err);
 }
 
-int plugin_tool_run(const char *const *argv, struct error *err) {
+int tool_run_program(const char *const *argv, struct error *err) {
     return run_child(&(struct child){ basename(argv[0]), execute, argv, false }, err);
 }
 

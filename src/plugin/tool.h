@@ -13,7 +13,7 @@ struct strings tool_argv(struct arena *arena, const char *const *words);
 typedef int tool_work(const void *context, struct error *err);
 int tool_fork(tool_work *work, const void *context, struct error *err);
 /* `argv[0]` is looked for on PATH. Fails unless the program exits with 0. */
-int plugin_tool_run(const char *const *argv, struct error *err);
+int tool_run_program(const char *const *argv, struct error *err);
 
 /* The same for a program that writes its struct error to TOOL_ERROR_FD. */
 enum { TOOL_ERROR_FD = 3 };

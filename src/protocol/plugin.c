@@ -44,6 +44,13 @@ const struct json_field action_request_fields[] = {
 };
 #undef AT
 
+void action_summary_write(struct json_writer *writer, const struct action_summary *action) {
+    json_put_string(writer, "name", action->name);
+    json_put_string(writer, "description", action->description);
+    if (action->arguments)
+        json_put_tree(writer, "arguments", action->arguments);
+}
+
 void plugin_status_write(struct json_writer *writer, const struct plugin_status *status) {
     json_put_string(writer, "name", status->name);
     json_put_string(writer, "version", status->version);
@@ -51,10 +58,7 @@ void plugin_status_write(struct json_writer *writer, const struct plugin_status 
     json_begin_array(writer, "actions");
     FOR_EACH(action, status->actions) {
         json_begin_object(writer, NULL);
-        json_put_string(writer, "name", action->name);
-        json_put_string(writer, "description", action->description);
-        if (action->arguments)
-            json_put_tree(writer, "arguments", action->arguments);
+        action_summary_write(writer, action);
         json_end_object(writer);
     }
     json_end_array(writer);

@@ -3,48 +3,24 @@
 #include "base/scope.h"
 
 #include <fcntl.h>
-#include <string.h>
 
 enum { CHUNK = 64 << 10, SPOOL_MAX = 1 << 30 };
-
-static bool is_blank(const char *line, size_t size) {
-    size_t i = size >= 3 && memcmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
-    while (i < size && (line[i] == ' ' || line[i] == '\t' || line[i] == '\r'))
-        i++;
-    return i == size;
-}
 
 static bool is_spooling(const struct action_lines *lines) {
     return lines->spool_read < lines->spool_written;
 }
 
 enum line_status action_lines_next(struct action_lines *lines, const char **line, size_t *size) {
-    struct buffer *text = &lines->text;
-    for (;;) {
-        buffer_consume(text, lines->lent);
-        lines->lent = 0;
-        *line = buffer_text(text);
-        const char *newline = memchr(*line + lines->searched, '\n', text->size - lines->searched);
-        bool over = lines->ended && !is_spooling(lines), was_skipping = lines->skipping;
-        *size = newline ? (size_t)(newline - *line) : text->size;
-        if (!newline && *size == 0)
-            return over ? LINE_NO_MORE : LINE_NEEDS_INPUT;
-        if (!newline && !over && !was_skipping && *size <= lines->limit) {
-            lines->searched = *size;
-            return LINE_NEEDS_INPUT;
-        }
-        lines->searched = 0;
-        lines->lent = *size + (newline != NULL);
-        lines->skipping = !newline;
-        if (!was_skipping && *size > lines->limit)
-            return LINE_TOO_LONG;
-        if (!was_skipping && !is_blank(*line, *size))
-            return LINE_READY;
-    }
+    lines->cutter.ended = lines->ended && !is_spooling(lines);
+    enum line_status status;
+    do
+        status = line_cutter_next(&lines->cutter, lines->limit, line, size);
+    while (status == LINE_READY && line_is_blank(*line, *size));
+    return status;
 }
 
 bool action_lines_has_more(const struct action_lines *lines) {
-    return lines->text.size > lines->lent || is_spooling(lines);
+    return lines->cutter.bytes.size > lines->cutter.taken || is_spooling(lines);
 }
 
 int action_lines_source(const struct action_lines *lines) {
@@ -61,7 +37,7 @@ static ssize_t read_input(struct action_lines *lines, char *chunk, struct error 
 }
 
 int action_lines_fill(struct action_lines *lines, struct error *err) {
-    char *room = buffer_reserve(&lines->text, CHUNK);
+    char *room = buffer_reserve(&lines->cutter.bytes, CHUNK);
     ssize_t got = 0;
     if (!is_spooling(lines)) {
         got = read_input(lines, room, err);
@@ -77,7 +53,7 @@ int action_lines_fill(struct action_lines *lines, struct error *err) {
     }
     if (got < 0)
         return (int)got;
-    buffer_commit(&lines->text, (size_t)got);
+    buffer_commit(&lines->cutter.bytes, (size_t)got);
     return 0;
 }
 
@@ -102,6 +78,6 @@ int action_lines_read_ahead(struct action_lines *lines, struct error *err) {
 }
 
 void action_lines_close(struct action_lines *lines) {
-    buffer_free(&lines->text);
+    buffer_free(&lines->cutter.bytes);
     drop_fd(&lines->spool);
 }

@@ -2,8 +2,8 @@
  * before it is wanted waits in a file with no name. */
 #pragma once
 
-#include "base/buffer.h"
 #include "base/error.h"
+#include "session/line_cutter.h"
 
 #include <sys/types.h>
 
@@ -12,16 +12,13 @@ struct action_lines {
     int input, folder; /* borrowed; the file is made in the folder */
     size_t limit;      /* of a line */
 
-    struct buffer text;
-    size_t searched, lent;
-    bool skipping; /* the rest of a line that is too long */
-    bool ended;    /* the input */
+    struct line_cutter cutter;
+    bool ended; /* the input */
     int spool;
     off_t spool_read, spool_written;
     bool spool_failed;
 };
 
-enum line_status { LINE_READY, LINE_TOO_LONG, LINE_NEEDS_INPUT, LINE_NO_MORE };
 /* Passes over blank lines. The line has no newline, and lasts until the next call of any of these.
  */
 enum line_status action_lines_next(struct action_lines *lines, const char **line, size_t *size);

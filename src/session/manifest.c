@@ -1,7 +1,7 @@
 #include "session/manifest.h"
 
 #include "base/text.h"
-#include "session/known_keys.h"
+#include "json/known_keys.h"
 
 #include <errno.h>
 #include <limits.h>

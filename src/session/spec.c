@@ -4,8 +4,8 @@
 #include "base/text.h"
 #include "sandbox/mounts.h"
 #include "sandbox/name.h"
-#include "session/known_keys.h"
 #include "session/tools.h"
+#include "json/known_keys.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -99,23 +99,23 @@ static int run_in_foreground(struct call *call, const struct run *run, struct er
     return 0;
 }
 
+// clang-format off
 #define EACH_VARIABLE(command) "while IFS= read -rd \"\" v; do " command "; done </proc/$$/environ"
 
 /* A child of the shell has just what a command would get, and none of the user's aliases or
  * options. Its report starts with a NUL, since a trap may print first, and ends with an empty
  * string. It passes the last status on, and `&&` keeps that from the user's ERR trap. */
 static const char ask_surroundings[] =
-    "\"${BASH:-bash}\" --norc -pc 'printf \"\\0%s\\0%s\\0\" \"$BASH\" \"$PWD\"; " EACH_VARIABLE(
-        "printf \"%s\\0\" \"$v\"") "; printf \"\\0\"; exit \"$1\"' bash \"$?\" && ((1))";
+    "\"${BASH:-bash}\" --norc -pc 'printf \"\\0%s\\0%s\\0\" \"$BASH\" \"$PWD\"; "
+    EACH_VARIABLE("printf \"%s\\0\" \"$v\"")
+    "; printf \"\\0\"; exit \"$1\"' bash \"$?\" && ((1))";
 
 /* A job's variables are added to the sandbox's, so those that the shell has unset have to go. */
-static const char starter[] = "SANDBAR_START=sandbar_kept=$SANDBAR_KEPT; " EACH_VARIABLE(
-    "[[ $sandbar_kept == *=\"${v%%=*}\"=* ]] || unset -v \"${v%%=*}\" 2>/dev/null") "; "
-                                                                                    "exec "
-                                                                                    "\"$BASH\" "
-                                                                                    "--norc -c -- "
-                                                                                    "\"$0\" bash "
-                                                                                    "2>&1";
+static const char starter[] =
+    "SANDBAR_START=sandbar_kept=$SANDBAR_KEPT; "
+    EACH_VARIABLE("[[ $sandbar_kept == *=\"${v%%=*}\"=* ]] || unset -v \"${v%%=*}\" 2>/dev/null")
+    "; exec \"$BASH\" --norc -c -- \"$0\" bash 2>&1";
+// clang-format on
 
 static int plan_job(struct call *call, struct buffer *report, const char *command,
                     struct exec_request *job, struct error *err) {

@@ -22,9 +22,9 @@ static int copy_recipe_parts(const struct build *build, struct error *err) {
     const char *folder = arena_format(arena, "%s/" PLUGIN_STEPS, build->home);
     if (folder_make(folder, err) < 0)
         return -err->code;
-    if (files && plugin_tool_run((const char *[]){ "cp", "-RP", "--remove-destination", files,
-                                                   build->home, NULL },
-                                 err) < 0)
+    if (files && tool_run_program((const char *[]){ "cp", "-RP", "--remove-destination", files,
+                                                    build->home, NULL },
+                                  err) < 0)
         return -err->code;
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         const char *step = part_of(build, steps[i]);
@@ -53,7 +53,7 @@ static int run_install_step(const struct build *build, const char *step, struct 
         setenv(variables[i].key, variables[i].value, 1);
     if (chdir(build->home) < 0)
         return error_errno(err, "enter %s", build->home);
-    if (plugin_tool_run((const char *[]){ script, NULL }, err) < 0)
+    if (tool_run_program((const char *[]){ script, NULL }, err) < 0)
         return error_wrap(err, "its install step");
     return relocate(build, err);
 }
@@ -174,7 +174,7 @@ static int keep_recipe(struct build *build, struct error *err) {
     }
     *LIST_ADD(arena, argv) = build->source;
     uint64_t size = 0;
-    if (folder_make(build->source, err) < 0 || plugin_tool_run(argv.items, err) < 0)
+    if (folder_make(build->source, err) < 0 || tool_run_program(argv.items, err) < 0)
         return -err->code;
     return tree_walk(build->source, settle_entry, &size, err);
 }

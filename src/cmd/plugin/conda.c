@@ -154,7 +154,7 @@ int conda_fetch(struct build *build, struct error *err) {
         progress(build->recipe, "fetching %s from conda-forge", spec);
         *LIST_ADD(build->arena, argv) = spec;
     }
-    if (plugin_tool_run(argv.items, err) < 0)
+    if (tool_run_program(argv.items, err) < 0)
         return error_set(err, EIO, "%s could not install the packages", basename(manager));
     if (default_to_pure_go(build, err) < 0)
         return -err->code;

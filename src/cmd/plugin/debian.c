@@ -32,7 +32,7 @@ static int download(const struct build *build, const char *folder, bool own_list
     if (own_lists) {
         *LIST_ADD(arena, argv) = "update";
         /* One stale source fails this, and the download says whether that matters. */
-        (void)plugin_tool_run(argv.items, err);
+        (void)tool_run_program(argv.items, err);
         argv = apt_command(build, folder, own_lists);
     }
     *LIST_ADD(arena, argv) = "--download-only";
@@ -40,7 +40,7 @@ static int download(const struct build *build, const char *folder, bool own_list
     *LIST_ADD(arena, argv) = "install";
     FOR_EACH(package, build->recipe->manifest.debian)
         *LIST_ADD(arena, argv) = *package;
-    return plugin_tool_run(argv.items, err);
+    return tool_run_program(argv.items, err);
 }
 
 /* The libc plugin stands in for libc6. */
@@ -66,9 +66,9 @@ static int unpack(struct build *build, const char *tool, const char *archive, st
         return 0;
     *LIST_ADD(arena, build->recipe->manifest.packages) =
         (struct string_pair){ arena_format(arena, "debian:%s", name), version };
-    return plugin_tool_run((const char *[]){ "env", "TAR_OPTIONS=--no-same-owner", tool,
-                                             "--extract", archive, build->home, NULL },
-                           err);
+    return tool_run_program((const char *[]){ "env", "TAR_OPTIONS=--no-same-owner", tool,
+                                              "--extract", archive, build->home, NULL },
+                            err);
 }
 
 int debian_fetch(struct build *build, struct error *err) {

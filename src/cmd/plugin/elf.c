@@ -96,5 +96,5 @@ int relocate_elf(const struct build *build, const char *path, int fd, struct err
         *LIST_ADD(build->arena, argv) = GLIBC_FOLDER "/" LOADER_NAME;
     }
     *LIST_ADD(build->arena, argv) = path;
-    return plugin_tool_run(argv.items, err) < 0 ? error_wrap(err, "%s", path) : 0;
+    return tool_run_program(argv.items, err) < 0 ? error_wrap(err, "%s", path) : 0;
 }

@@ -64,25 +64,3 @@ Test(mcp_server, input_waits_while_the_queue_is_full_and_none_is_lost) {
         worker_says("{}\n");
     cr_expect_eq(server.to_client.size, (MCP_WAITING_MAX + 10) * strlen(EMPTY("1") "\n"));
 }
-
-Test(mcp_server, lines_do_not_depend_on_how_the_input_is_cut) {
-    unsigned seed = 7;
-    for (int round = 0; round < 500; round++) {
-        const char *text = "abcd\n\nabcde\nx\nabcdefghijklm\nyz";
-        struct rpc_lines lines = { 0 };
-        AUTO_BUFFER struct buffer seen = { 0 };
-        while (!lines.ended) {
-            size_t size = strnlen(text, 1 + (size_t)rand_r(&seed) % 9);
-            buffer_append(&lines.bytes, text, size);
-            text += size;
-            lines.ended = size == 0;
-            const char *line;
-            for (enum rpc_line found; (found = rpc_next_line(&lines, 4, &line, &size));)
-                buffer_format(&seen, "%.*s|", found == RPC_LINE ? (int)size : 4,
-                              found == RPC_LINE ? line : "LONG");
-            cr_assert_leq(lines.bytes.size, 4);
-        }
-        cr_assert_str_eq(buffer_text(&seen), "abcd||LONG|x|LONG|yz|");
-        buffer_free(&lines.bytes);
-    }
-}

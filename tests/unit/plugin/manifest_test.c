@@ -35,7 +35,8 @@ Test(plugin_manifest, a_fault_is_named) {
         { HEAD ",\"debian\":[\"-oA=b\"]}", "'-oA=b' is not a package" },
         { HEAD ",\"commands\":{\"a/b\":\"c\"}}", "'a/b'" },
         { HEAD ",\"commands\":{\"a\":\"../c\"}}", "inside the plugin" },
-        { HEAD ",\"actions\":[{\"nme\":\"a\"}]}", "actions: unknown key 'nme'" },
+        { HEAD ",\"actions\":[{\"nme\":\"a\"}]}", "actions[0]: unknown key 'nme'" },
+        { HEAD ",\"needs\":[],\"needs\":[]}", "'needs' is there twice" },
         { "{\"version\":2,\"new\":1}", "version: expected the number 1" },
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {

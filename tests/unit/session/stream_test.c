@@ -33,6 +33,30 @@ Test(clip, accounts_for_every_byte_however_it_arrives) {
     }
 }
 
+Test(line_cutter, lines_do_not_depend_on_how_the_input_is_cut) {
+    unsigned seed = 7;
+    for (int round = 0; round < 500; round++) {
+        const char *text = "abcd\n\nabcde\nx\nabcdefghijklm\nyz";
+        struct line_cutter lines = { 0 };
+        AUTO_BUFFER struct buffer seen = { 0 };
+        while (!lines.ended) {
+            size_t size = strnlen(text, 1 + (size_t)rand_r(&seed) % 9);
+            buffer_append(&lines.bytes, text, size);
+            text += size;
+            lines.ended = size == 0;
+            const char *line;
+            for (enum line_status found;
+                 (found = line_cutter_next(&lines, 4, &line, &size)) == LINE_READY ||
+                 found == LINE_TOO_LONG;)
+                buffer_format(&seen, "%.*s|", found == LINE_READY ? (int)size : 4,
+                              found == LINE_READY ? line : "LONG");
+            cr_assert_leq(lines.bytes.size, 4);
+        }
+        cr_assert_str_eq(buffer_text(&seen), "abcd||LONG|x|LONG|yz|");
+        buffer_free(&lines.bytes);
+    }
+}
+
 Test(action_lines, are_the_same_wherever_the_input_is_cut) {
     const char text[] = "one\n\r\n\n123456789\n12345678\n \t\nlast";
     for (size_t step = 1; step < sizeof text; step++) {

@@ -1,4 +1,4 @@
-#include "session/known_keys.h"
+#include "json/known_keys.h"
 
 #include "base/text.h"
 
