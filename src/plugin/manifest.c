@@ -32,6 +32,7 @@ static const struct json_field manifest_fields[] = {
     { "debian", json_strings, AT(debian), .required = false },
     { "debian_unused", json_strings, AT(debian_unused), .required = false },
     { "commands", json_map, AT(commands), .required = false },
+    { "added_commands", json_string, AT(added_commands), .required = false },
     { "variables", json_map, AT(variables), .required = false },
     { "ready_timeout_secs", json_int, AT(ready_timeout_secs), .min = 1, .max = READY_TIMEOUT_MAX },
     { "actions", json_list, AT(actions), .item = json_closed_object, .fields = action_fields,
@@ -129,6 +130,12 @@ int plugin_manifest_decode(const struct json *document, struct arena *arena,
         return error_wrap(err, "name");
     if (out->default_version && plugin_version_check(out->default_version, err) < 0)
         return error_wrap(err, "default_version");
+    if (out->added_commands &&
+        !is_word(out->added_commands, LOWER UPPER DIGITS, LOWER UPPER DIGITS "_-/", WORD_MAX))
+        return error_set(
+            err, EINVAL,
+            "added_commands: '%s' is not a folder below the plugin's data, such as bin",
+            out->added_commands);
     FOR_EACH(variable, out->variables)
         if (!is_word(variable->key, LOWER UPPER "_", LOWER UPPER DIGITS "_", WORD_MAX))
             return error_set(err, EINVAL, "variables: '%s' is not a variable's name",
@@ -162,6 +169,7 @@ void plugin_manifest_write(struct json_writer *writer, const char *key,
     json_put_strings(writer, "conda", manifest->conda);
     json_put_strings(writer, "debian", manifest->debian);
     json_put_map(writer, "commands", manifest->commands);
+    json_put_string(writer, "added_commands", manifest->added_commands);
     json_put_map(writer, "variables", manifest->variables);
     json_put_i64(writer, "ready_timeout_secs", manifest->ready_timeout_secs);
     json_begin_array(writer, "actions");

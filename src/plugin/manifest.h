@@ -31,6 +31,7 @@ struct plugin_manifest {
     struct strings needs, conda, debian;
     struct strings debian_unused; /* patterns; only in a recipe */
     struct string_map commands;   /* to a path from the plugin's folder */
+    const char *added_commands;   /* a folder for PATH, from the plugin's data folder; or NULL */
     struct string_map variables;
     int ready_timeout_secs;
     LIST_OF(struct plugin_action) actions;

@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 
 struct places places = { SANDBAR_PREFIX,    SANDBAR_PREFIX_BIN, SANDBAR_PREFIX_BIN "/bash",
-                         PLUGIN_RUN_FOLDER, PLUGIN_DATA,        NULL };
+                         PLUGIN_RUN_FOLDER, PLUGIN_DATA,        .added = "" };
 
 /* Not in TMPDIR: a socket's path has to be short. */
 int places_move(const char *name, struct error *err) {

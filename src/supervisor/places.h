@@ -8,6 +8,7 @@
 struct places {
     const char *prefix, *bin, *bash, *run, *data;
     const char *temporary; /* NULL in a sandbox */
+    const char *added;     /* the plugins' folders that precede `bin` on PATH, each with a colon */
 };
 extern struct places places;
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "linux/environment.h"
 #include "plugin/coexistence.h"
+#include "plugin/environment.h"
 #include "supervisor/places.h"
 
 #include <signal.h>
@@ -95,10 +96,13 @@ static int prepare(struct supervisor *supervisor, struct error *err) {
         plugins->services.count = 0;
         return -err->code;
     }
+    AUTO_BUFFER struct buffer added = { 0 };
     FOR_EACH(service, plugins->services) {
         service_init(service, supervisor, on_started);
         fill_in_variables(supervisor, &service->manifest);
+        plugin_path_add(&added, places.data, &service->manifest);
     }
+    places.added = arena_strdup(&plugins->arena, buffer_text(&added));
     return 0;
 }
 

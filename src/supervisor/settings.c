@@ -37,7 +37,8 @@ static void complete_environment(int root, bool terminal, struct arena *arena,
     const char *path = environment_get(*environment, "PATH");
     if (!path || !path_has_prefix(path)) {
         path = path ? path : DEFAULT_PATH;
-        const char *entry = arena_format(arena, "PATH=%s%s%s", path, *path ? ":" : "", places.bin);
+        const char *entry =
+            arena_format(arena, "PATH=%s%s%s%s", path, *path ? ":" : "", places.added, places.bin);
         *LIST_ADD(arena, *environment) = entry;
     }
     if (!environment_get(*environment, "HOME")) {

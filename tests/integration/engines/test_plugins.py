@@ -22,7 +22,7 @@ ANSWER = 'read -r line; echo "{\\"observation\\":\\"$COLOUR\\",\\"extras\\":$lin
 def install_plugins(sandbar, folder):
     sandbar("plugin", "install",
             write_plugin(folder, "note", NOTE + READY, variables={"COLOUR": "red", "SIZE": "1"},
-                         actions=[action("echo", ANSWER)]),
+                         added_commands="bin", actions=[action("echo", ANSWER)]),
             write_plugin(folder, "spy", f"({CONFINEMENT}; {PLACE}) >$SANDBAR_PLUGIN_RUN/seen\n"
                          + READY),
             write_plugin(folder, "broken", "echo no such luck; exit 3"),
@@ -72,8 +72,8 @@ class TestDockerAndPodman:
 
     def test_exec_gets_the_variables_and_calls_actions(self, engine, administrator):
         id = engine.launch(flags=asking("note"))
-        assert engine("exec", id, "sh", "-c", "echo $COLOUR ${PATH##*:}").stdout == (
-            "red /opt/sandbar/bin\n")
+        assert engine("exec", id, "sh", "-c", "echo $COLOUR ${PATH#*:/bin:}").stdout == (
+            "red /var/opt/sandbar/note/bin:/opt/sandbar/bin\n")
         answer = engine("exec", id, "sandbar-call", "echo", '{"a":1}').json()
         assert (answer["observation"], answer["extras"]["args"]) == ("red", {"a": 1})
         assert engine("exec", id, "sandbar-call", "nothing", check=False).returncode == 125

@@ -75,22 +75,24 @@ def test_pip_venv_and_npm_have_somewhere_to_write(with_plugins, images, scratch)
     folder = scratch / "packages"
     (folder / "tiny").mkdir(parents=True)
     with zipfile.ZipFile(folder / "tiny-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("tiny.py", "print('wheel')\n")
+        wheel.writestr("tiny.py", "main = print('wheel') or int\n")
+        wheel.writestr("tiny-1.dist-info/entry_points.txt", "[console_scripts]\nby-pip=tiny:main")
         wheel.writestr("tiny-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: tiny\nVersion: 1")
         wheel.writestr("tiny-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr("tiny-1.dist-info/RECORD", "")
-    (folder / "tiny/package.json").write_text('{"name": "tiny", "version": "1.0.0"}')
-    (folder / "tiny/index.js").write_text("console.log('package')\n")
+    (folder / "tiny/package.json").write_text(
+        '{"name": "tiny", "version": "1.0.0", "bin": {"by-npm": "index.js"}}')
+    (folder / "tiny/index.js").write_text("#!/usr/bin/env node\nconsole.log('package')\n")
     shutil.make_archive(folder / "tiny", "gztar", folder, "tiny")
     script = """
         set -e
         pip install -q --no-index /packages/*.whl
-        python -m tiny
+        by-pip
         python -m venv --without-pip /var/opt/sandbar/python/venv
         pip --python /var/opt/sandbar/python/venv/bin/python install -q --no-index /packages/*.whl
         /var/opt/sandbar/python/venv/bin/python -m tiny
         npm install -g --silent --offline /packages/tiny.tar.gz
-        node /var/opt/sandbar/node/lib/node_modules/tiny
+        by-npm
     """
     flags = ["--with", "python,node", "-u", "1234", "-v", f"{folder}:/packages:ro"]
     result = with_plugins.run("bash", "-c", script, image=images.empty.folder, flags=flags)

@@ -33,6 +33,7 @@ Test(plugin_manifest, a_fault_is_named) {
         { HEAD ",\"needs\":\"b\"}", "needs: expected" },
         { HEAD ",\"conda\":[\"other::p\"]}", "'other::p' is not a package" },
         { HEAD ",\"debian\":[\"-oA=b\"]}", "'-oA=b' is not a package" },
+        { HEAD ",\"added_commands\":\"bin:/x\"}", "added_commands: 'bin:/x'" },
         { HEAD ",\"commands\":{\"a/b\":\"c\"}}", "'a/b'" },
         { HEAD ",\"commands\":{\"a\":\"../c\"}}", "inside the plugin" },
         { HEAD ",\"actions\":[{\"nme\":\"a\"}]}", "actions[0]: unknown key 'nme'" },
