@@ -14,7 +14,7 @@ URL = "postgresql://postgres:postgres@127.0.0.1/postgres"
 
 
 def first_query(stage: Stage) -> tuple[Work, Work]:
-    """Each side copies the template, starts the server, asks, and removes it all."""
+    """Each side unpacks the template, starts the server, asks, and removes it all."""
     show_on_host(stage, "postgres")
     stage.folder.chmod(0o755)
     home = stage.folder / "postgres"
@@ -23,8 +23,11 @@ def first_query(stage: Stage) -> tuple[Work, Work]:
     cluster = home / "data"
 
     def on_host() -> None:
-        subprocess.run([PROGRAMS / "cp", "-R", PROGRAMS.parent / "template", cluster],
-                       user=NOBODY, umask=0o077, check=True)
+        cluster.mkdir()
+        os.chown(cluster, NOBODY, NOBODY)
+        for archive in (PROGRAMS.parent / "template").iterdir():
+            subprocess.run([PROGRAMS / "tar", "-xf", archive, "-C", cluster, "-b", "256", "--touch",
+                            "--numeric-owner"], user=NOBODY, umask=0o077, check=True)
         # -F skips fsync, as a sandbox with --rm does.
         with subprocess.Popen([PROGRAMS / "postgres", "-F", "-D", cluster, "-k", home],
                               user=NOBODY, cwd="/", stderr=subprocess.PIPE, text=True) as server:
