@@ -8,10 +8,9 @@ from typing import Any, Callable, NamedTuple
 
 from actions import ACTIONS
 from failures import Failure
+from limits import NUMBER_MAX, TEXT_MAX
 
-TEXT_MAX = 1 << 20
 CALLS_MAX = 1000
-NUMBER_MAX = 1e9
 SHOWN_MAX = 120
 
 KINDS = {"str": "a string", "float": "a number", "int": "a whole number", "bool": "True or False",

@@ -1,33 +1,43 @@
-"""The `browser` command: the service's actions, from a shell."""
+"""The `browser` command: the service's actions, from a shell.
+
+Imports are most of its time, so the table of actions is loaded only where it is needed.
+"""
 
 from __future__ import annotations
 
 import argparse
-import base64
+import binascii
 import json
 import os
 import socket
 import sys
-from typing import Any
 
-from actions import ACTIONS, FUNCTIONS
-from calls import NUMBER_MAX, TEXT_MAX, bind, parameters_of
 from failures import Failure
+from limits import NUMBER_MAX, TEXT_MAX
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from devtools import Json
 
 SOCKET = "/dev/sandbar/browser/actions.sock"
 # A page must not drive the terminal.
 CONTROLS = {code: "\ufffd" for code in (*range(9), *range(11, 32), *range(127, 160))}
 
 
+class Parser(argparse.ArgumentParser):
+    def format_help(self) -> str:
+        from words import synopses
+        self.epilog = "\n  ".join(["actions:", *synopses()])
+        return super().format_help()
+
+
 def parse_arguments() -> argparse.Namespace:
-    rows = [" ".join([function.__name__, *map(str.upper, parameters_of(function))])
-            for function in FUNCTIONS]
-    parser = argparse.ArgumentParser(
-        prog="browser", formatter_class=argparse.RawDescriptionHelpFormatter,
+    parser = Parser(
+        prog="browser",
+        formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=80),
         usage="browser [OPTIONS] [URL | ACTION [ARGUMENT...] | 'CALL(...)'... | -]",
         description="Acts on the sandbox's browser, then prints the page. - reads calls from "
-                    "stdin.\nBID is an element's id in the accessibility tree.",
-        epilog="actions:\n  " + "\n  ".join(rows))
+                    "stdin.\nBID is an element's id in the accessibility tree.")
     parser.add_argument("--screenshot", metavar="FILE", help="save a PNG of the window")
     parser.add_argument("--json", action="store_true", help="print the whole observation")
     parser.add_argument("--timeout", metavar="SECONDS", type=float, default=0)
@@ -38,33 +48,19 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def value_of(name: str, kind: str, word: str) -> Any:
-    if name in ("url", "file") and os.path.isfile(word):
-        return os.path.abspath(word)
-    try:
-        return json.loads(word.lower()) if kind in ("int", "float", "bool") else word
-    except ValueError:
-        return word
-
-
 def calls_of(words: list[str]) -> str:
     if words == ["-"]:
         return sys.stdin.buffer.read(4 * TEXT_MAX + 4).decode(errors="replace")
     if not words or ("(" in words[0] and words[0].partition("(")[0].strip().isidentifier()):
         return "\n".join(words)
     name, *rest = words
-    if not rest and name not in ACTIONS and (set(name) & set(":./") or name == "localhost"):
-        name, rest = "goto", [name]
-    parameters = parameters_of(ACTIONS[name]) if name in ACTIONS else {}
-    values = [value_of(key, kind, word) for (key, kind), word in zip(parameters.items(), rest)]
-    if extra := rest[len(values):]:
-        takes_many = list(parameters.values())[-1:] == ["Sequence[str]"]
-        values = [*values[:-1], [values[-1], *extra]] if takes_many else values + extra
-    bind(name, values, {})
-    return f"{name}({', '.join(map(repr, values))})"
+    if not rest and (set(name) & set(":./") or name == "localhost"):
+        return f"goto({os.path.abspath(name) if os.path.isfile(name) else name!r})"
+    from words import call_of
+    return call_of(name, rest)
 
 
-def request(calls: str, timeout: float) -> Any:
+def request(calls: str, timeout: float) -> Json:
     message = {"action": "browse_interactive", "args": {"browser_actions": calls},
                "timeout_ms": int(timeout * 1000)}
     with socket.socket(socket.AF_UNIX) as connection:
@@ -77,7 +73,7 @@ def request(calls: str, timeout: float) -> Any:
         line = connection.makefile("rb").readline()
     if not line.endswith(b"\n"):
         raise Failure("the service ended before it answered")
-    answer = json.loads(line)
+    answer: Json = json.loads(line)
     if "error" in answer:
         raise Failure(answer["error"])
     return answer
@@ -90,7 +86,7 @@ def main() -> int:
         extras = answer["extras"]
         if arguments.screenshot and extras["screenshot"]:
             with open(arguments.screenshot, "wb") as file:
-                file.write(base64.b64decode(extras["screenshot"]))
+                file.write(binascii.a2b_base64(extras["screenshot"]))
         text = json.dumps(answer) + "\n" if arguments.json else answer["content"]
         with open(sys.stdout.fileno(), "wb", closefd=False) as output:
             output.write(text.translate(CONTROLS).encode())
