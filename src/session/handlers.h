@@ -26,7 +26,8 @@ struct call {
     const struct json *args; /* an object */
     struct observation *out;
     struct clip output; /* a failure shows what is left in here */
-    bool streams;
+    struct clip errors; /* a command's stderr, if it `splits` that off */
+    bool streams, splits;
     struct buffer unfinished; /* a character that call_give_text() holds back */
     int remote_errno;
 };

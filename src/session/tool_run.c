@@ -18,7 +18,7 @@ enum { BACKGROUND_COMMAND_MAX = (128 << 10) - 1 };
 
 struct run {
     const char *command;
-    bool background, stream;
+    bool background, stream, split_stderr;
     uint64_t timeout_ms;
 };
 
@@ -36,8 +36,12 @@ static int take_output(struct call *call, struct flow *flow, const struct packet
     if (flow_accept(flow, packet->size, err) < 0)
         return error_wrap(err, "supervisor");
     flow_release(flow, packet->size);
-    if (call->output.omitted && flow->window == FLOW_INITIAL_CREDIT)
+    if ((call->output.omitted || call->errors.omitted) && flow->window == FLOW_INITIAL_CREDIT)
         flow_widen(flow, EXTRA_CREDIT);
+    if (call->splits && packet->stream == STREAM_STDERR) {
+        clip_add(&call->errors, packet->data, packet->size);
+        return 0;
+    }
     if (!whole)
         clip_add(&call->output, packet->data, packet->size);
     else if (whole->size + packet->size > SURROUNDINGS_MAX)
@@ -51,7 +55,7 @@ static int take_output(struct call *call, struct flow *flow, const struct packet
 static int run_script(struct call *call, const char *script, uint64_t timeout_ms,
                       struct buffer *whole, struct job_result *result, struct error *err) {
     struct tools *tools = call->tools;
-    struct shell_request request = { script, tools->options.shell, .merge = !whole,
+    struct shell_request request = { script, tools->options.shell, .merge = !whole && !call->splits,
                                      .transient = tools->options.shell != NULL,
                                      .timeout_ms = timeout_ms };
     if (!tools->used_shell && tools->options.shell)
@@ -86,14 +90,28 @@ static void note_restart(struct observation *out, const struct job_result *resul
     observation_put_bool(out, "shell_restarted", true);
 }
 
+static void put_errors(struct observation *out, struct clip *errors) {
+    AUTO_OBSERVATION struct observation shown = { 0 };
+    observation_begin(&shown, out->kind);
+    clip_give(errors, &shown);
+    observation_put_text(out, "stderr", buffer_text(&shown.content), shown.content.size);
+    static const char *const marks[] = { "truncated", "lossy" };
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (json_get(&shown.extras, marks[i]))
+            observation_put_bool(out, marks[i], true);
+}
+
 static int run_in_foreground(struct call *call, const struct run *run, struct error *err) {
     struct job_result result = { 0 };
     uint64_t timeout_ms = run->timeout_ms ?: call->tools->options.command_timeout_ms;
     call->streams = run->stream;
+    call->splits = run->split_stderr;
     if (run_script(call, run->command, timeout_ms, NULL, &result, err) < 0 ||
         (run->stream && call_give_text(call, "", 0, err) < 0))
         return -err->code;
     clip_give(&call->output, call->out);
+    if (call->splits)
+        put_errors(call->out, &call->errors);
     describe_command(call->out, run->command, FOREGROUND, &result);
     note_restart(call->out, &result);
     return 0;
@@ -190,12 +208,15 @@ int tool_run(struct call *call, struct error *err) {
         { "command", json_string, offsetof(struct run, command), .required = true },
         { "background", json_bool, .offset = offsetof(struct run, background) },
         { "stream", json_bool, .offset = offsetof(struct run, stream) },
+        { "split_stderr", json_bool, .offset = offsetof(struct run, split_stderr) },
         { "timeout", json_timeout, .offset = offsetof(struct run, timeout_ms) },
         { 0 },
     };
     struct run run = { 0 };
     if (call_decode(call, fields, &run, err) < 0 || call_check_stream(call, run.stream, err) < 0)
         return -err->code;
+    if (run.split_stderr && run.background)
+        return error_set(err, EINVAL, "split_stderr: a background command has only one stream");
     return (run.background ? run_in_background : run_in_foreground)(call, &run, err);
 }
 

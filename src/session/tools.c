@@ -261,6 +261,7 @@ int tools_perform(struct tools *tools, const char *action, const struct json *ar
     if (failure.code || check_deadline(tools, &failure) < 0 || dispatch(&call, &failure) < 0)
         report_failure(&call, &failure);
     clip_free(&call.output);
+    clip_free(&call.errors);
     buffer_free(&call.unfinished);
     if (tools->ended.code)
         *err = tools->ended;

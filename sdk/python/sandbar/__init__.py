@@ -1,6 +1,6 @@
 """Runs code that nobody has vetted in any container image, through the sandbar program.
 
-    with Sandbox("debian", plugins=["jupyter"]) as s:
+    with Sandbox("base", plugins=["jupyter"]) as s:
         print(s.run("uname -a").output)
 """
 

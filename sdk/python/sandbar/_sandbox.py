@@ -124,9 +124,14 @@ class AsyncSandbox(Configured):
         return await self._perform(_request(action, **args))
 
     async def run(self, command: str, *, timeout: float | None = None, check: bool = False,
-                  on_output: Callable[[str], object] | None = None) -> Result:
-        """Runs a script in the persistent bash. `on_output` gets all its output as it comes."""
-        request = _request("run", command=command, timeout=timeout, stream=on_output is not None)
+                  on_output: Callable[[str], object] | None = None,
+                  split_stderr: bool = False) -> Result:
+        """Runs a script in the persistent bash. `on_output` gets all its output as it comes.
+
+        With `split_stderr` the output is stdout alone, and the result's `stderr` has the rest.
+        """
+        request = _request("run", command=command, timeout=timeout, stream=on_output is not None,
+                           split_stderr=split_stderr or None)
         result = Result.of(await self._perform(
             request, lambda piece: on_output(piece.content) if on_output else None))
         if check and not result.ok:

@@ -44,7 +44,8 @@ class CommandFailed(SandbarError):
 
     def __str__(self) -> str:
         how = "timed out" if self.result.timed_out else f"exited with {self.result.exit_code}"
-        return f"{self.result.command[:200]!r} {how}:\n{self.result.output[-2000:]}"
+        said = self.result.output + self.result.stderr
+        return f"{self.result.command[:200]!r} {how}:\n{said[-2000:]}"
 
 
 class ActionError(SandbarError):

@@ -19,7 +19,7 @@ class Observation:
 
 @dataclass(frozen=True)
 class Result:
-    """A command's end. `output` is stdout and stderr in the order written."""
+    """A command's end. `output` is stdout and stderr in order, unless `stderr` was split off."""
 
     command: str
     output: str
@@ -27,6 +27,7 @@ class Result:
     timed_out: bool = False
     truncated: bool = False
     out_of_memory: bool = False
+    stderr: str = ""
 
     @property
     def ok(self) -> bool:
@@ -37,7 +38,8 @@ class Result:
         get = answer.extras.get
         status = get("exit_code")
         return cls(get("command", ""), answer.content, -1 if status is None else status,
-                   bool(get("timed_out")), bool(get("truncated")), bool(get("out_of_memory")))
+                   bool(get("timed_out")), bool(get("truncated")), bool(get("out_of_memory")),
+                   get("stderr", ""))
 
 
 @dataclass(frozen=True)

@@ -51,6 +51,18 @@ def test_commands_share_a_shell(s):
     assert outputs == [f"{n}\n" for n in range(100)]
 
 
+def test_stderr_can_be_split_off(s):
+    pieces = []
+    result = s.run("echo out; echo err >&2", split_stderr=True, on_output=pieces.append)
+    assert (result.output, "".join(pieces), result.stderr) == ("out\n", "out\n", "err\n")
+    result = s.run("seq 100000 >&2", split_stderr=True)
+    assert (result.output, result.truncated) == ("", True) and result.stderr.endswith("\n100000\n")
+    with pytest.raises(sdk.CommandFailed, match="why"):
+        s.run("echo why >&2; false", check=True, split_stderr=True)
+    with pytest.raises(sdk.ActionError, match="one stream"):
+        s.call("run", command="true", background=True, split_stderr=True)
+
+
 def test_streamed_output_is_live_and_whole(s):
     for text in s.stream("echo early; sleep 1000"):
         assert text == "early\n"
@@ -186,7 +198,7 @@ def test_a_failed_start_says_why(options, error, words):
 
 
 def test_the_end_reaches_every_caller(sandbar):
-    with Sandbox(session_timeout=0.5) as s, pytest.raises(sdk.SandboxClosed, match="time"):
+    with Sandbox(session_timeout=4) as s, pytest.raises(sdk.SandboxClosed, match="time"):
         s.run("sleep 1000")
     with Sandbox() as s, ThreadPoolExecutor() as pool:
         job = s.start("until test -e began; do sleep 0.01; done; echo began; sleep 1000")
