@@ -13,13 +13,16 @@
 
 enum { QUOTED_MAX = 16 << 10 };
 
-/* Without the variables that would turn git to another repository, as they do within a hook. */
+/* Without the variables that would turn git to another repository, as they do within a hook, and
+ * with no templates, in submodules too. */
 static struct strings git_environment(struct arena *arena) {
     static const char *const dropped[] = {
-        "GIT_DIR=",        "GIT_WORK_TREE=",        "GIT_INDEX_FILE=",
-        "GIT_COMMON_DIR=", "GIT_OBJECT_DIRECTORY=", "GIT_ALTERNATE_OBJECT_DIRECTORIES=",
+        "GIT_DIR=",          "GIT_WORK_TREE=",        "GIT_INDEX_FILE=",
+        "GIT_COMMON_DIR=",   "GIT_OBJECT_DIRECTORY=", "GIT_ALTERNATE_OBJECT_DIRECTORIES=",
+        "GIT_TEMPLATE_DIR=",
     };
-    struct strings kept = { .items = arena_list(arena, 0, sizeof *kept.items) };
+    struct strings kept = { 0 };
+    *LIST_ADD(arena, kept) = "GIT_TEMPLATE_DIR=";
     for (char **entry = environ; *entry; entry++) {
         bool drop = false;
         for (size_t i = 0; i < COUNT_OF(dropped); i++)
@@ -33,13 +36,15 @@ static struct strings git_environment(struct arena *arena) {
 /* A local clone would copy links and alternates from the source's .git as they are. */
 static struct strings clone_arguments(const struct manifest_entry *entry, const char *folder,
                                       struct arena *arena) {
-    static const char *const fixed[] = { "git",        "clone",       "--quiet",
-                                         "--no-local", "--template=", "--origin=origin" };
+    static const char *const fixed[] = { "git", "clone", "--quiet", "--no-local",
+                                         "--origin=origin" };
     struct strings list = { 0 };
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         *LIST_ADD(arena, list) = fixed[i];
     if (entry->branch)
         *LIST_ADD(arena, list) = arena_format(arena, "--branch=%s", entry->branch);
+    if (entry->submodules)
+        *LIST_ADD(arena, list) = "--recurse-submodules";
     *LIST_ADD(arena, list) = "--";
     *LIST_ADD(arena, list) = entry->url;
     *LIST_ADD(arena, list) = folder;
@@ -60,19 +65,29 @@ static int quote_output(int output, const char *url, struct error *err) {
     return error_set(err, err->code, "%s", buffer_text(&redacted));
 }
 
-/* The reflog names the URL too, and the user. */
-static int forget_credentials(const struct ward *git, const char *url, struct arena *arena,
-                              struct error *err) {
-    const char *public = git_url_public(url, arena);
-    const char *config = arena_format(arena, "--file=%s/clone/.git/config", git->scratch);
-    const struct subprocess set_url = {
-        .path = git->path,
-        .argv = (const char *[]){ "git", "config", config, "remote.origin.url", public, NULL },
-        .envp = git->envp,
+/* A submodule's relative URL was resolved against origin's, so it is resolved again. The reflogs
+ * and FETCH_HEAD name the URL too, and the user. */
+static int forget_credentials(const struct ward *git, const struct manifest_entry *entry,
+                              const char *folder, struct arena *arena, struct error *err) {
+    const char *public = git_url_public(entry->url, arena);
+    const struct {
+        bool wanted;
+        const char *argv[6];
+    } steps[] = {
+        { !text_equal(public, entry->url), { "git", "config", "remote.origin.url", public } },
+        { entry->submodules, { "git", "submodule", "sync", "--recursive" } },
+        { entry->submodules,
+          { "git", "submodule", "foreach", "--recursive",
+            "own=$(git rev-parse --git-dir) && rm -rf \"$own/logs\" \"$own/FETCH_HEAD\"" } },
     };
-    if (!text_equal(public, url) && subprocess_run(&set_url, err) < 0)
-        return error_wrap(err, "take the credentials out of the clone");
-    return tree_remove(AT_FDCWD, arena_format(arena, "%s/clone/.git/logs", git->scratch), err);
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        const struct subprocess step = {
+            .path = git->path, .argv = steps[i].argv, .envp = git->envp, .folder = folder
+        };
+        if (steps[i].wanted && subprocess_run(&step, err) < 0)
+            return error_wrap(err, "take the credentials out of the clone");
+    }
+    return tree_remove(AT_FDCWD, arena_format(arena, "%s/.git/logs", folder), err);
 }
 
 static int run_git(const struct manifest_entry *entry, int stop_fd, int64_t deadline,
@@ -106,7 +121,7 @@ static int run_git(const struct manifest_entry *entry, int stop_fd, int64_t dead
         return status;
     if (wait_status_check(status, "git", err) < 0)
         return quote_output(output, entry->url, err);
-    return forget_credentials(&git, entry->url, arena, err);
+    return forget_credentials(&git, entry, clone->folder, arena, err);
 }
 
 int clone_repository(const struct manifest_entry *entry, int stop_fd, int64_t deadline,

@@ -29,6 +29,7 @@ static const struct json_field entry_fields[] = {
     { "content", decode_content, .offset = AT(content) },
     { "url", json_string, .offset = AT(url) },
     { "branch", json_string, .offset = AT(branch) },
+    { "submodules", json_bool, .offset = AT(submodules) },
     { 0 },
 };
 
@@ -74,8 +75,9 @@ static int check_members(const struct manifest_entry *entry, struct error *err) 
     if (entry->type == MANIFEST_FILE && text_equal(entry->path, "."))
         return error_set(err, EINVAL, "the workspace itself cannot be a file");
     if (entry->type != MANIFEST_GIT_REPO)
-        return entry->url || entry->branch
-                   ? error_set(err, EINVAL, "only a git_repo takes 'url' and 'branch'")
+        return entry->url || entry->branch || entry->submodules
+                   ? error_set(err, EINVAL,
+                               "only a git_repo takes 'url', 'branch' and 'submodules'")
                    : 0;
     if (text_is_empty(entry->url) || strlen(entry->url) > URL_MAX)
         return error_set(err, EINVAL, "a git_repo needs a 'url' of 1 to %d bytes", URL_MAX);

@@ -11,6 +11,7 @@ struct manifest_entry {
     const char *path;           /* once checked: from the workspace, which is "." */
     const struct json *content; /* a file's: a string, or NULL */
     const char *url, *branch;   /* a repository's; the branch may be NULL */
+    bool submodules;
 };
 
 struct manifest_entries {

@@ -119,25 +119,34 @@ class Guarded(http.server.SimpleHTTPRequestHandler):
 
 
 def test_credentials_stay_on_the_host(sandbar, scratch):
-    git(make_repository(scratch / "origin"), "update-server-info")
+    origin = make_repository(scratch / "origin")
+    git(make_repository(scratch / "part"), "update-server-info")
+    git(origin, "-c", "protocol.file.allow=always", "submodule", "add", scratch / "part", "part")
+    git(origin, "config", "--file=.gitmodules", "submodule.part.url", "../../part/.git")
+    git(origin, "commit", "-am", "third")
+    git(origin, "update-server-info")
     server = http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Guarded, directory=scratch))
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     address = f"127.0.0.1:{server.server_port}/origin/.git"
     (scratch / "gitconfig").write_text(
         '[credential]\nhelper = "!printf \'username=TOKEN\\\\npassword=SECRET\\\\n\' #"\n')
 
-    def clone(user, config="/dev/null"):
-        return session(sandbar, spec=manifest({**REPOSITORY, "url": f"http://{user}{address}"}),
-                       commands=["grep -rE 'TOKEN|SECRET' .; env | grep SECRET; cat r/.git/config"],
+    def clone(user, config="/dev/null", **more):
+        entry = {**REPOSITORY, "url": f"http://{user}{address}", **more}
+        return session(sandbar, spec=manifest(entry),
+                       commands=["grep -rE 'TOKEN|SECRET' .; env | grep SECRET; cat r/.git/config",
+                                 "cat r/part/docs/which; find r -name hooks -o -name logs"],
                        env={"GIT_CONFIG_GLOBAL": config, "GIT_TERMINAL_PROMPT": 0, "no_proxy": "*"})
     try:
-        cloned = [clone("TOKEN:SECRET@"), clone("", scratch / "gitconfig")]
+        cloned = [clone("TOKEN:SECRET@"), clone("", scratch / "gitconfig"),
+                  clone("TOKEN:SECRET@", submodules=True)]
         refused = [clone("TOKEN:SECRET2@"), clone("TOKEN@")]
     finally:
         server.shutdown()
         server.server_close()
     for outcome in cloned:
         assert f"url = http://{address}\n" in outcome.assert_ok().contents[0]
+    assert "No such file" in cloned[0].contents[1] and cloned[2].contents[1] == "main\n"
     for outcome in refused:
         outcome.assert_failed("provision", "clone_failed", address)
     said = [outcome.contents[0] for outcome in cloned] + \
