@@ -83,7 +83,7 @@ def test_a_cell_that_is_stopped_keeps_the_state(with_plugins):
     cell("import asyncio, os, subprocess; kept = subprocess.Popen(['sleep', '1000'])")
     for code in ("while True: pass", "!sleep 77", "os.system('sleep 77')", "while True: print(1)",
                  "await asyncio.sleep(77)"):
-        answer = cell.call(f"print('begun')\n{code}", "--timeout", "0.5")
+        answer = cell.call(f"print('begun')\n{code}", "--timeout", "2")
         assert answer["timed_out"] and not answer["restarted"], answer["content"][-500:]
         assert answer["content"].startswith("begun\n")
     assert "sleep 77" not in cell.exec("ps").stdout

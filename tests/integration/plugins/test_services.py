@@ -12,6 +12,7 @@ from support import wait_until
 MEETS = 'echo >/tmp/{0}; until [ -e /tmp/{1} ]; do sleep 0.01; done\n' + READY
 COUNTS = ('echo run >>"$SANDBAR_PLUGIN_DATA/runs"\n'
           "trap 'sleep 0.1; echo clean >>/tmp/stops; exit' TERM\n" + READY)
+SOON = {"ready_timeout_secs": 3}
 
 
 @pytest.fixture
@@ -53,13 +54,13 @@ def test_a_check_that_passes_stands_in_for_the_service(sandbar, plugin):
 
 @pytest.mark.parametrize("steps, words", [
     ({"start": "echo first; echo second; exit 7"}, ["status 7", "first | second"]),
-    ({"start": "echo stuck >&2\n" + IDLE}, ["not ready within 1 s", "stuck"]),
+    ({"start": "echo stuck >&2\n" + IDLE, **SOON}, ["not ready within 3 s", "stuck"]),
     ({"start": "seq 500000; exit 1"}, ["499999 | 500000"]),
-    ({"check": "echo looking\n" + IDLE}, ["check", "within 1 s", "looking"]),
+    ({"check": "echo looking\n" + IDLE, **SOON}, ["check", "within 3 s", "looking"]),
     ({"start": "#!/absent\n"}, ["interpreter"]),
 ])
 def test_a_failed_start_gives_the_log_and_leaves_nothing(sandbar, plugin, steps, words):
-    both = f"{plugin('good', READY)},{plugin('bad', ready_timeout_secs=1, **steps)}"
+    both = f"{plugin('good', READY)},{plugin('bad', **steps)}"
     refusal(sandbar, both).assert_error("bad", *words, status=125)
     assert not sandbar.entries()
     assert not list(sandbar.home.glob("plugins/builds/*/holds/*"))

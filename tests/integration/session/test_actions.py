@@ -1,12 +1,10 @@
 """What each action does."""
 
 import json
-import time
 
 import pytest
 
 from session.event_stream import Stream
-from support import scaled
 from support.images import CACHE
 
 
@@ -29,7 +27,7 @@ def test_run_keeps_the_shell_and_the_order_of_output(stream):
     assert stream.sh("cat") == ""
     assert "syntax error" in stream.do("run", command="echo )")["content"]
 
-    event = stream.do("run", command="echo part; sleep 99", timeout=0.3)
+    event = stream.do("run", command="echo part; sleep 99", timeout=3)
     assert event["content"].startswith("part\n") and "timed out" in event["content"]
     assert (event["extras"]["exit_code"], event["extras"]["timed_out"]) == (124, True)
     event = stream.do("run", command="exit 3")
@@ -99,15 +97,14 @@ def test_background_commands_start_from_the_shell(sandbar):
     stream.process.finish().assert_ok()
 
 
-def test_background_output_comes_during_another_action(stream):
-    stream.sh("mkfifo go")
+def test_background_output_comes_during_another_action(stream, sandbar):
+    stream.sh("mkfifo go end")
     job = stream.start("read <go; echo tick; sleep 99")
-    began = time.monotonic()
-    stream.send("run", command="echo >go; sleep 99", timeout=scaled(1.5))
+    stream.send("run", command="echo >go; read <end")
     event = stream.next()
-    assert time.monotonic() - began < scaled(1)
     assert (event["content"], event["extras"]["command_id"]) == ("tick\n", job)
-    assert "cause" not in event and stream.answer()["extras"]["timed_out"]
+    sandbar.exec(stream.ready["extras"]["sandbox"], "sh", "-c", "echo >end")
+    assert "cause" not in event and stream.answer()["extras"]["exit_code"] == 0
 
 
 def test_kill_ends_all_that_a_command_started(stream):

@@ -225,7 +225,9 @@ def test_a_failed_session_says_why_to_the_client(sandbar):
     result = sandbar("mcp", "absent", input=hello, check=False)
     result.assert_error("absent")
     assert "absent" in json.loads(result.lines[-1])["error"]["message"]
-    sandbar("mcp", "absent", check=False).assert_error("absent", status=125)
+    silent = Server(sandbar, "absent").process
+    silent.wait(30)
+    silent.finish().assert_error("absent", status=125)
     assert sandbar("mcp", "--fly", check=False).assert_error("fly").stdout == ""
 
     server = Server(sandbar, "--name", "doomed")
@@ -240,10 +242,13 @@ def test_images_that_do_not_fit_are_left_out_with_a_note(sandbar, scratch):
     script = ("printf -v p %4000000s; p='\"iVBORw0KGgoA'$(tr ' ' A <<<\"$p\")'\"'; "
               """echo '{"observation":"o","extras":{"n":1,"images":['$p,$p,$p']}}'""")
     plugin = write_plugin(scratch, "art", actions=[action("draw", script)])
-    result = with_own_store(sandbar)("mcp", "--with", plugin, input=lines(call(1, "draw")))
-    text, image = result.json()["result"]["content"]
+    with_own_store(sandbar)("plugin", "install", plugin)
+    server = Server(sandbar, "--with", plugin)
+    result = server.call("draw")
+    server.close()
+    text, image = result["content"]
     assert text["text"].count("left out") == 2 and len(image["data"]) == 4000012
-    assert result.json()["result"]["structuredContent"]["extras"] == {"n": 1, "truncated": True}
+    assert result["structuredContent"]["extras"] == {"n": 1, "truncated": True}
 
 
 def test_it_takes_a_session_s_options(sandbar, scratch):

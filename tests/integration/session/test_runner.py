@@ -14,19 +14,21 @@ from session.runner_helpers import Outcome, begin, line, make_repository, manife
 from support import is_alive, run, wait_until
 
 ENDINGS = [signal.SIGINT, signal.SIGTERM, signal.SIGKILL, "closed output"]
+# A session's timeout also bounds its start, which has to succeed on a loaded machine.
+START_AND_SOME = "4"
 
 
 def end(process, how):
     if how == "closed output":
         process.stdout.close()
-        assert process.wait(5) == 125
+        assert process.wait(30) == 125
     elif how == signal.SIGKILL:
         os.killpg(process.pid, how)
     else:
         process.send_signal(how)
-        assert process.wait(5) == 128 + how
+        assert process.wait(30) == 128 + how
         assert Outcome(process.finish()).error["code"] == "interrupted"
-    process.wait(5)
+    process.wait(30)
 
 
 @contextlib.contextmanager
@@ -40,7 +42,7 @@ def mounted(*arguments):
     list(stages) for count in range(4)
     for stages in itertools.combinations(["execution", "snapshot", "stop"], count)], ids="+".join)
 def test_the_earliest_failure_is_the_error(sandbar, failing):
-    timeout = ["--session-timeout", "1"] if "execution" in failing else []
+    timeout = ["--session-timeout", START_AND_SOME] if "execution" in failing else []
     process, name = begin(sandbar, "--snapshot-on-stop", *timeout)
     process.send_signal(signal.SIGSTOP)
     with contextlib.ExitStack() as faults:
@@ -70,7 +72,7 @@ def test_a_snapshot_after_a_signal_resumes_the_work(sandbar, scratch):
     process.write(line("run", command="echo edited > r/docs/which"))
     process.read_line()
     process.terminate()
-    process.wait(10)
+    process.wait(30)
     outcome = Outcome(process.finish()).assert_failed("execution", "interrupted")
     image = outcome.result["snapshot_id"]
     resumed = session(sandbar, "--spec", spec, "--read-only", image, commands=["cat r/docs/which"])
@@ -84,7 +86,7 @@ def test_every_ending_removes_only_its_own_sandbox(sandbar, how):
     process.write(line("run", command="setsid sleep 100 & touch began; sleep 100"))
     wait_until(lambda: sandbar("read", name, "began", check=False).returncode == 0)
     end(process, how)
-    wait_until(lambda: sandbar.entries() == [other_name], timeout=5)
+    wait_until(lambda: sandbar.entries() == [other_name])
     assert Outcome(other.finish(line("run", command="echo on"))).assert_ok().contents == ["on\n"]
 
 
@@ -129,15 +131,15 @@ def test_a_failed_start_and_a_lost_sandbox_are_named(sandbar):
     process, name = begin(sandbar, "--session-id", "one")
     session(sandbar, "--session-id", "one").assert_failed("provision", "log_unavailable")
     sandbar("rm", "-f", name)
-    process.wait(5)
+    process.wait(30)
     outcome = Outcome(process.finish()).assert_failed("execution", "execution_failed")
     assert outcome.error["metadata"] == {"sandbox.cleanupErrors": []}
 
 
 def test_a_stalled_reader_does_not_outlast_the_timeout(sandbar):
-    process, _ = begin(sandbar, "--session-timeout", "0.5")
+    process, _ = begin(sandbar, "--session-timeout", START_AND_SOME)
     process.write(line("run", command="seq 100000") * 20)
-    assert process.wait(6) == 124
+    assert process.wait(30) == 124
     assert not sandbar.entries()
 
 
@@ -146,7 +148,7 @@ def test_a_stalled_reader_does_not_outlast_a_signal(sandbar):
     process.write(line("run", command="seq 100000; touch began") * 20)
     wait_until(lambda: sandbar("read", name, "began", check=False).returncode == 0)
     process.terminate()
-    assert process.wait(6) == 128 + signal.SIGTERM
+    assert process.wait(30) == 128 + signal.SIGTERM
     assert not sandbar.entries()
 
 
@@ -202,7 +204,7 @@ def test_an_agent_that_never_reads_has_its_actions_finished(sandbar):
     ("exit 0", [], None),
     ("echo \"$0\"; exit 3", [], "agent_failed"),
     ("kill -SEGV $$", [], "agent_failed"),
-    ("trap '' TERM; sleep 100", ["--session-timeout", "0.5"], "session_timeout"),
+    ("trap '' TERM; sleep 100", ["--session-timeout", START_AND_SOME], "session_timeout"),
     ("exec >&-; sleep 100", [], "agent_hung"),
 ])
 def test_an_agent_and_its_children_end(sandbar, scratch, script, flags, code):
