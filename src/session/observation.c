@@ -69,7 +69,8 @@ void observation_put_tree(struct observation *out, const char *key, const struct
     (*slot)->next = next;
 }
 
-static void put_text(struct observation *out, const char *key, const char *bytes, size_t size) {
+void observation_put_text(struct observation *out, const char *key, const char *bytes,
+                          size_t size) {
     AUTO_BUFFER struct buffer text = { 0 };
     utf8_append_repaired(&text, bytes, size);
     const char *copy = arena_copy(&out->arena, buffer_text(&text), text.size);
@@ -79,7 +80,7 @@ static void put_text(struct observation *out, const char *key, const char *bytes
 }
 
 void observation_put_string(struct observation *out, const char *key, const char *text) {
-    put_text(out, key, text, strlen(text));
+    observation_put_text(out, key, text, strlen(text));
 }
 
 void observation_put_number(struct observation *out, const char *key, int64_t value) {

@@ -27,6 +27,7 @@ void observation_append(struct observation *out, const char *bytes, size_t size)
 void observation_note(struct observation *out, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* These set an extra, and copy the value. The key must outlive the observation. */
+void observation_put_text(struct observation *out, const char *key, const char *bytes, size_t size);
 void observation_put_string(struct observation *out, const char *key, const char *text);
 void observation_put_number(struct observation *out, const char *key, int64_t value);
 void observation_put_bool(struct observation *out, const char *key, bool value);
