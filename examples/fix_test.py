@@ -2,8 +2,8 @@
 
 It speaks the event stream itself, so it needs no SDK. The spec clones ./calculator:
 
-    cp -r examples/calculator . && git -C calculator init -q
-    git -C calculator add . && git -C calculator commit -qm 'Add mean'
+    cp -r examples/calculator . && git -C calculator init -q && git -C calculator add .
+    git -C calculator -c user.name=me -c user.email=me@localhost commit -qm 'Add mean'
     sandbar session --spec examples/fix_test.json -- python3 examples/fix_test.py
 """
 
