@@ -63,9 +63,8 @@ static int try_rollback(struct sandbox *sandbox, const char *name, const char *i
 }
 
 int sandbox_rollback(struct sandbox *sandbox, const char *image, struct error *err) {
-    if (!sandbox->config.image_id)
-        return error_set(err, EINVAL, "the options of sandbox %s are lost; it can only be removed",
-                         sandbox->name);
+    if (sandbox_require_options(sandbox, err) < 0)
+        return -err->code;
     struct image found;
     if (image_resolve(sandbox->home, image, &found, err) < 0)
         return -err->code;

@@ -1,21 +1,14 @@
 #include "sandbox/store.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "container/container.h"
 #include "image/image.h"
-#include "sandbox/guests.h"
 #include "sandbox/name.h"
-#include "sandbox/notes.h"
-#include "sandbox/plugins.h"
-#include "sandbox/reclaim.h"
+#include "sandbox/store_parts.h"
 #include "sandbox/switchover.h"
-#include "sandbox/tidings.h"
 
-#include <signal.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -40,7 +33,7 @@ const char *sandbox_container_root(const struct home *home, struct arena *arena)
     return arena_format(arena, "%s/" HOME_CONTAINERS, home->path);
 }
 
-static int no_such_sandbox(const char *name, struct error *err) {
+int store_no_such_sandbox(const char *name, struct error *err) {
     return error_set(err, ENOENT, "no such sandbox: %s", name);
 }
 
@@ -59,7 +52,7 @@ static bool open_folder(const struct home *home, const char *name, struct sandbo
         *sandbox = (struct sandbox){ .home = home, .dir = dir };
         sandbox->name = arena_strdup(&sandbox->arena, name);
     } else if (errno == ENOENT) {
-        no_such_sandbox(name, err);
+        store_no_such_sandbox(name, err);
     } else {
         error_errno(err, "sandbox %s", name);
     }
@@ -75,7 +68,7 @@ static int take_lock(const struct sandbox *sandbox, int flags, struct error *err
         named.st_ino == held.st_ino)
         return 0;
     sandbox_unlock(sandbox);
-    return no_such_sandbox(sandbox->name, err);
+    return store_no_such_sandbox(sandbox->name, err);
 }
 
 int sandbox_lock(const struct sandbox *sandbox, struct error *err) {
@@ -113,7 +106,7 @@ static int load_config(struct sandbox *sandbox, struct error *err) {
     sandbox->config_version = config_version(sandbox);
     AUTO_BUFFER struct buffer text = { 0 };
     if (file_read(sandbox->dir, SANDBOX_CONFIG_FILE, SANDBOX_CONFIG_MAX, &text, err) < 0)
-        return err->code == ENOENT ? no_such_sandbox(sandbox->name, err)
+        return err->code == ENOENT ? store_no_such_sandbox(sandbox->name, err)
                                    : error_wrap(err, "sandbox %s", sandbox->name);
     struct sandbox_config *config = &sandbox->config;
     if (sandbox_config_decode(buffer_text(&text), text.size, &sandbox->arena, config, err) >= 0)
@@ -125,45 +118,21 @@ static int load_config(struct sandbox *sandbox, struct error *err) {
     return 0;
 }
 
-static int delete_container(const struct sandbox *sandbox, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
-    const char *root = sandbox_container_root(sandbox->home, &arena);
-    if (container_delete(root, sandbox->name, true, err) < 0)
-        return error_wrap(err, "clean up sandbox %s", sandbox->name);
-    return 0;
+int store_reload_config(struct sandbox *sandbox, struct error *err) {
+    uint64_t version = sandbox->config_version ? config_version(sandbox) : 0;
+    return version && version != sandbox->config_version ? load_config(sandbox, err) : 0;
 }
 
-int sandbox_open_container(const struct home *home, const char *id, struct container **out,
-                           struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
-    int result = container_open(sandbox_container_root(home, &arena), id, out, err);
-    if (result == -ENOENT || result == -EINVAL) /* the latter: a crash cut its record short */
-        return error_set(err, ESRCH, "sandbox %s is not running", id);
-    return result;
-}
-
-int sandbox_open_process(const struct home *home, const char *id, struct error *err) {
-    struct container *container = NULL;
-    if (sandbox_open_container(home, id, &container, err) < 0)
-        return -err->code;
-    int pidfd = container_open_process(container, err);
-    container_close(container);
-    return pidfd;
-}
-
-int sandbox_clear_run(const struct sandbox *sandbox, struct error *err) {
-    static const char *const sockets[] = { SANDBOX_SUPERVISOR_SOCKET, SANDBOX_PAUSED_SOCKET,
-                                           SANDBOX_MONITOR_SOCKET };
-    for (size_t i = 0; i < COUNT_OF(sockets); i++)
-        if (unlinkat(sandbox->dir, sockets[i], 0) < 0 && errno != ENOENT)
-            return error_errno(err, "sandbox %s: remove %s", sandbox->name, sockets[i]);
-    return delete_container(sandbox, err);
+int sandbox_require_options(const struct sandbox *sandbox, struct error *err) {
+    if (sandbox->config.image_id)
+        return 0;
+    return error_set(err, EINVAL, "the options of sandbox %s are lost; it can only be removed",
+                     sandbox->name);
 }
 
 int sandbox_find_layers(struct sandbox *sandbox, struct strings *layers, struct error *err) {
-    if (!sandbox->config.image_id)
-        return error_set(err, EINVAL, "the options of sandbox %s are lost; it can only be removed",
-                         sandbox->name);
+    if (sandbox_require_options(sandbox, err) < 0)
+        return -err->code;
     AUTO_IMAGE struct image image = { 0 };
     if (image_resolve(sandbox->home, sandbox->config.image_id, &image, err) < 0)
         return error_wrap(err, "the image of sandbox %s", sandbox->name);
@@ -175,113 +144,13 @@ int sandbox_find_layers(struct sandbox *sandbox, struct strings *layers, struct 
     return 0;
 }
 
-int sandbox_erase(const struct sandbox *sandbox, struct error *err) {
-    if (delete_container(sandbox, err) < 0 || guests_remove_all(sandbox, err) < 0 ||
-        home_enter(sandbox->home, err) < 0)
-        return -err->code;
-    if (unlinkat(sandbox->dir, SANDBOX_CONFIG_FILE, 0) == 0)
-        sandbox_note(sandbox, "destroy");
-    else if (errno != ENOENT)
-        return error_errno(err, "remove sandbox %s", sandbox->name);
-    tidings_tell(sandbox);
-    tidings_let_go(sandbox);
-    sandbox_plugins_release(sandbox);
-    bool own_image = reclaim_has_own_image(sandbox);
-    AUTO_FD int parent = directory_ensure(sandbox->home->fd, HOME_SANDBOXES, HOME_MODE, err);
-    if (parent < 0 || tree_remove(parent, sandbox->name, err) < 0)
-        return error_wrap(err, "remove sandbox %s", sandbox->name);
-    if (own_image)
-        reclaim_soon(sandbox->home);
-    return 0;
-}
-
-static bool is_frozen(const struct sandbox *sandbox) {
-    struct container *container = NULL;
-    struct error just_ended;
-    bool frozen =
-        sandbox_open_container(sandbox->home, sandbox->name, &container, &just_ended) >= 0 &&
-        cgroup_is_frozen(container_cgroup(container));
-    container_close(container);
-    return frozen;
-}
-
-/* Whether it is to be removed, given that it does not run. */
-static bool is_spent(const struct sandbox *sandbox) {
-    const struct sandbox_config *config = &sandbox->config;
-    return (config->auto_remove && sandbox->state.status != SANDBOX_CREATED &&
-            !tidings_is_kept(sandbox)) ||
-           (config->ttl_ms && clock_wall_ns() >= sandbox_config_expiry(config));
-}
-
-static bool is_at_rest(const struct sandbox_state *state) {
-    return state->status == SANDBOX_EXITED || state->status == SANDBOX_CREATED;
-}
-
-/* Returns whether the sandbox needs cleaning up after. */
-static int read_state(struct sandbox *sandbox, struct error *err) {
-    int monitored = state_read(sandbox->dir, &sandbox->arena, &sandbox->state, err);
-    if (monitored < 0)
-        return error_wrap(err, "sandbox %s", sandbox->name);
-    sandbox->monitored = monitored;
-    if (monitored && sandbox->state.status == SANDBOX_RUNNING &&
-        faccessat(sandbox->dir, SANDBOX_SUPERVISOR_SOCKET, F_OK, 0) < 0 && is_frozen(sandbox))
-        sandbox->state.status = SANDBOX_PAUSED;
-    return !monitored && (!is_at_rest(&sandbox->state) || is_spent(sandbox));
-}
-
-static int catch_up_with_rollback(struct sandbox *sandbox, struct error *err) {
-    uint64_t version = sandbox->config_version ? config_version(sandbox) : 0;
-    if (version && version != sandbox->config_version && load_config(sandbox, err) < 0)
-        return -err->code;
-    if (!switchover_is_pending(sandbox))
-        return 0;
-    if (switchover_settle(sandbox, err) < 0)
-        return -err->code;
-    reclaim_later(sandbox->home, reclaim_has_own_image(sandbox));
-    return 0;
-}
-
-int sandbox_settle(struct sandbox *sandbox, struct error *err) {
-    if (catch_up_with_rollback(sandbox, err) < 0)
-        return -err->code;
-    int abandoned = read_state(sandbox, err);
-    if (abandoned <= 0)
-        return abandoned;
-    if (delete_container(sandbox, err) < 0)
-        return -err->code;
-    bool was_up = sandbox_state_is_up(&sandbox->state);
-    if (!is_at_rest(&sandbox->state))
-        sandbox->state = (struct sandbox_state){
-            .status = SANDBOX_EXITED,
-            .started = sandbox->state.started,
-            .finished = clock_wall_ns(),
-            .exit_code = 128 + SIGKILL,
-            .error = "its monitor was killed, or the host restarted",
-        };
-    if (was_up)
-        sandbox_note_end(sandbox);
-    if (is_spent(sandbox))
-        return sandbox_erase(sandbox, err) < 0 ? -err->code : no_such_sandbox(sandbox->name, err);
-    struct error disk_full; /* the next look then comes to the same conclusion */
-    state_append(sandbox->dir, &sandbox->state, &disk_full);
-    return 0;
-}
-
-int sandbox_refresh(struct sandbox *sandbox, struct error *err) {
-    if (sandbox_lock(sandbox, err) < 0)
-        return -err->code;
-    int result = sandbox_settle(sandbox, err);
-    sandbox_unlock(sandbox);
-    return result;
-}
-
 /* With the lock held, a folder without a config is what a killed create or remove left. */
 static int load_or_clear(struct sandbox *sandbox, struct error *err) {
     if (load_config(sandbox, err) >= 0)
         return sandbox_settle(sandbox, err);
     if (err->code != ENOENT || sandbox_erase(sandbox, err) < 0)
         return -err->code;
-    return no_such_sandbox(sandbox->name, err);
+    return store_no_such_sandbox(sandbox->name, err);
 }
 
 static int open_by_name(const struct home *home, const char *name, struct sandbox *sandbox,
@@ -289,7 +158,7 @@ static int open_by_name(const struct home *home, const char *name, struct sandbo
     if (!open_folder(home, name, sandbox, err))
         return -err->code;
     if (load_config(sandbox, err) >= 0) {
-        int abandoned = read_state(sandbox, err);
+        int abandoned = store_read_state(sandbox, err);
         if (abandoned == 0 && !sandbox->monitored)
             abandoned = switchover_is_pending(sandbox);
         return abandoned > 0 ? sandbox_refresh(sandbox, err) : abandoned;
@@ -297,7 +166,7 @@ static int open_by_name(const struct home *home, const char *name, struct sandbo
     if (err->code != ENOENT)
         return -err->code;
     if (take_lock(sandbox, LOCK_NB, err) < 0)
-        return no_such_sandbox(name, err);
+        return store_no_such_sandbox(name, err);
     int result = load_or_clear(sandbox, err);
     sandbox_unlock(sandbox);
     return result;
@@ -348,7 +217,7 @@ static int match_id(const struct sandbox *sandbox, void *context, struct error *
 int sandbox_open(const struct home *home, const char *reference, struct sandbox *sandbox,
                  struct error *err) {
     if (!sandbox_name_is_valid(reference))
-        return no_such_sandbox(reference, err);
+        return store_no_such_sandbox(reference, err);
     int result = open_by_name(home, reference, sandbox, err);
     size_t digits = strspn(reference, "0123456789abcdef");
     if (result != -ENOENT || digits < SANDBOX_SHORT_ID_SIZE || reference[digits])
@@ -358,7 +227,7 @@ int sandbox_open(const struct home *home, const char *reference, struct sandbox 
     struct id_search search = { .digits = reference };
     int found = sandbox_visit_all(home, match_id, &search, err);
     if (found <= 0)
-        return found < 0 ? found : no_such_sandbox(reference, err);
+        return found < 0 ? found : store_no_such_sandbox(reference, err);
     return open_by_name(home, search.name, sandbox, err);
 }
 

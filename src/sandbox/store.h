@@ -65,6 +65,8 @@ int sandbox_clear_run(const struct sandbox *sandbox, struct error *err);
 /* The layers of its image, in its arena. */
 int sandbox_find_layers(struct sandbox *sandbox, struct strings *layers, struct error *err);
 
+/* Fails for one whose config is damaged. */
+int sandbox_require_options(const struct sandbox *sandbox, struct error *err);
 /* Waits until the config is on the disk. */
 void sandbox_sync_config(const struct sandbox *sandbox);
 

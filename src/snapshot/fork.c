@@ -43,9 +43,8 @@ static int capture(const struct sandbox *original, struct sandbox *twin, struct 
 
 int fork_start(const struct sandbox *original, const struct sandbox_config *wanted,
                struct launcher *launcher, struct error *err) {
-    if (!original->config.image_id)
-        return error_set(err, EINVAL, "the options of sandbox %s are lost; it can only be removed",
-                         original->name);
+    if (sandbox_require_options(original, err) < 0)
+        return -err->code;
     if (launcher_claim(original->home, wanted, launcher, err) < 0)
         return -err->code;
     if (capture(original, &launcher->sandbox, err) >= 0)

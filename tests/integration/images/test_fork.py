@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from support import cgroup_folder, run, wait_until
+from support import wait_until
 from support.stepping import Stepped, at_each_call
 
 
@@ -156,28 +156,10 @@ def test_an_ordinary_user_forks_a_running_sandbox_only_with_a_freezer(user):
     sandbar("fork", "loose", "two", check=False).assert_error("cannot be frozen", status=125)
     assert sandbar.entries() == ["loose"]
 
-    given = [cgroup_folder(os.getpid(), name) / "given" for name in ("freezer", "pids")]
-    for folder in given:
-        folder.mkdir()
-    run("chown", "-R", user.uid, *given)
-
-    def enter_as_user():
-        for folder in given:
-            (folder / "cgroup.procs").write_text("0")
-        os.setgroups([])
-        os.setgid(user.gid)
-        os.setuid(user.uid)
-
-    usual, sandbar.options = sandbar.options, {"preexec_fn": enter_as_user}
-    try:
+    with user.given_cgroup("freezer", "pids") as sandbar:
         sandbar.up("--name", "one", "--pids-limit", "50")
         sandbar.exec("one", "touch", "/file")
         sandbar("fork", "one", "two")
         sandbar.exec("two", "ls", "/file")
         sandbar("rollback", "two", "base")
         sandbar.exec("two", "test", "!", "-e", "/file")
-    finally:
-        sandbar.options = usual
-        sandbar.remove_all()
-        for folder in given:
-            wait_until(lambda: run("rmdir", folder, check=False).returncode == 0)

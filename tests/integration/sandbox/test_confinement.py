@@ -13,13 +13,9 @@ pytestmark = pytest.mark.both_hosts
 NAMESPACES = ["pid", "mnt", "ipc", "uts", "cgroup", "net"]
 
 
-def state(sandbar, name):
-    return sandbar("inspect", name).json()[0]["State"]
-
-
 @pytest.mark.parametrize("network, shared", [("none", []), ("host", ["net"])])
 def test_it_has_its_own_namespaces(sandbar, network, shared):
-    pid = state(sandbar, sandbar.up("--network", network))["Pid"]
+    pid = sandbar.state(sandbar.up("--network", network))["Pid"]
     assert [kind for kind in NAMESPACES if os.readlink(f"/proc/{pid}/ns/{kind}")
             == os.readlink(f"/proc/self/ns/{kind}")] == shared
 
@@ -55,7 +51,7 @@ def test_a_device_in_a_volume_cannot_be_opened(sandbar, images, scratch):
 def test_no_descriptor_or_mount_of_the_callers_is_kept(sandbar, scratch, leaks):
     with open(scratch / "private", "w") as private:
         name = sandbar.up(pass_fds=[private.fileno()], cwd=scratch)
-    supervisor, monitor = (Path(f"/proc/{state(sandbar, name)[key]}")
+    supervisor, monitor = (Path(f"/proc/{sandbar.state(name)[key]}")
                            for key in ("Pid", "MonitorPid"))
     own_mounts = {line.split()[0] for line in (supervisor / "mountinfo").read_text().splitlines()}
     for fd in (supervisor / "fd").iterdir():
@@ -74,7 +70,7 @@ def test_the_store_is_closed_to_other_users(sandbar):
 
 
 def test_limits_reach_the_cgroup(sandbar):
-    pid = state(sandbar, sandbar.up("-m", "64m", "--cpus", "0.5", "--pids-limit", "20"))["Pid"]
+    pid = sandbar.state(sandbar.up("-m", "64m", "--cpus", "0.5", "--pids-limit", "20"))["Pid"]
     wanted = {"memory.max": "67108864", "memory.swap.max": "0", "cpu.max": "50000 100000"} \
         if CGROUP_V2 else {"memory.limit_in_bytes": "67108864", "cpu.cfs_quota_us": "50000",
                            "memory.memsw.limit_in_bytes": "67108864"}
@@ -86,7 +82,7 @@ def test_limits_reach_the_cgroup(sandbar):
 def test_running_out_of_memory_is_reported_and_recorded(sandbar, images):
     sandbar("run", "--name", "hog", "-m", "16m", images.busybox.folder, "probe", "allocate", "64",
             check=False).assert_error("out of memory", status=137)
-    assert (state(sandbar, "hog")["OOMKilled"], state(sandbar, "hog")["ExitCode"]) == (True, 137)
+    assert (sandbar.state("hog")["OOMKilled"], sandbar.state("hog")["ExitCode"]) == (True, 137)
 
 
 def test_the_pids_limit_counts_the_supervisor_and_the_command(sandbar, images):

@@ -11,10 +11,6 @@ from support import is_alive, run, wait_until
 FOREVER = "echo ready; while :; do sleep 1000 & wait; done"
 
 
-def state(sandbar, name):
-    return sandbar("inspect", name).json()[0]["State"]
-
-
 def start_attached(sandbar, *flags, trap=""):
     client = sandbar.spawn("run", "--name", "it", *flags, "base", "sh", "-c", trap + FOREVER)
     assert client.read_line() == "ready\n"
@@ -40,14 +36,14 @@ def test_a_stopped_sandbox_keeps_its_files_until_rm(sandbar, leaks):
 def test_stop_asks_and_then_kills(sandbar, trap, timeout, status):
     client = start_attached(sandbar, trap=trap)
     sandbar("stop", "-t", timeout, "it")
-    assert client.finish().returncode == state(sandbar, "it")["ExitCode"] == status
+    assert client.finish().returncode == sandbar.state("it")["ExitCode"] == status
 
 
 def test_stop_does_not_depend_on_the_supervisor(sandbar):
     name = sandbar.up()
-    os.kill(state(sandbar, name)["Pid"], signal.SIGSTOP)
+    os.kill(sandbar.state(name)["Pid"], signal.SIGSTOP)
     sandbar("stop", "-t", "0", name)
-    assert state(sandbar, name)["ExitCode"] == 137
+    assert sandbar.state(name)["ExitCode"] == 137
 
 
 def test_several_names_go_on_past_a_missing_one(sandbar):
@@ -61,9 +57,9 @@ def test_several_names_go_on_past_a_missing_one(sandbar):
 def test_detached_runs_until_its_command_ends(sandbar):
     script = "until [ -e /go ]; do sleep .01; done; exit 5"
     name = sandbar("run", "-d", "base", "sh", "-c", script).stdout.strip()
-    assert state(sandbar, name)["Running"]
+    assert sandbar.state(name)["Running"]
     sandbar.exec(name, "touch", "/go", check=False)
-    wait_until(lambda: state(sandbar, name)["ExitCode"] == 5)
+    wait_until(lambda: sandbar.state(name)["ExitCode"] == 5)
     sandbar("run", "-d", "--rm", "--name", "brief", "base", "true")
     wait_until(lambda: sandbar.entries() == [name])
 
@@ -101,26 +97,26 @@ def test_rm_f_ends_attached_clients(sandbar):
 def test_a_killed_monitor_takes_its_sandbox_along(sandbar, leaks, flags, listed):
     sandbar.up("--name", "it", *flags)
     sandbar.exec("it", "sleep", "1000", flags=["-d"])
-    before = state(sandbar, "it")
+    before = sandbar.state("it")
     os.kill(before["MonitorPid"], signal.SIGKILL)
     wait_until(lambda: not is_alive(before["Pid"]))
     assert sandbar("ps", "-q").lines == []
     leaks.check()
     assert sandbar("ps", "-aq").lines == sandbar.entries() == listed
     for name in listed:
-        assert "monitor" in state(sandbar, name)["Error"]
+        assert "monitor" in sandbar.state(name)["Error"]
 
 
 def test_a_client_cleans_up_after_its_killed_monitor(sandbar):
     client = start_attached(sandbar, "--rm")
-    os.kill(state(sandbar, "it")["MonitorPid"], signal.SIGKILL)
+    os.kill(sandbar.state("it")["MonitorPid"], signal.SIGKILL)
     client.finish().assert_error("monitor", status=137)
     assert not sandbar.entries()
 
 
 def test_sigterm_to_the_monitor_stops_the_sandbox(sandbar):
     client = start_attached(sandbar, trap="trap 'exit 4' TERM; ")
-    os.kill(state(sandbar, "it")["MonitorPid"], signal.SIGTERM)
+    os.kill(sandbar.state("it")["MonitorPid"], signal.SIGTERM)
     assert client.finish().returncode == 4
 
 

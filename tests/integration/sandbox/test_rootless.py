@@ -22,10 +22,6 @@ def anyone(request, user):
     return user
 
 
-def state(sandbar, name):
-    return sandbar("inspect", name).json()[0]["State"]
-
-
 def maps(sandbar, **options):
     lines = sandbar.run("cat", "/proc/self/uid_map", "/proc/self/gid_map", **options).lines
     return [tuple(map(int, line.split())) for line in lines]
@@ -62,7 +58,7 @@ def test_a_sandboxs_whole_life(anyone):
     assert sandbar.exec(name, "tty", flags=["-t"]).stdout == "/dev/pts/0\r\n"
     assert sandbar("ps", "-q").lines == [name] == sandbar.entries()
     sandbar("stop", name)
-    assert state(sandbar, name)["Status"] == "exited"
+    assert sandbar.state(name)["Status"] == "exited"
     sandbar("rm", name)
     assert sandbar.entries() == []
     assert sandbar.run("sh", "-c", "exit 7", check=False).returncode == 7
@@ -130,7 +126,7 @@ def test_subordinate_ids_work_and_their_files_are_removed(user, images):
     sandbar.exec("kept", "true", flags=["-u", COUNT + 1], check=False) \
         .assert_error(f"user {COUNT + 1}", "/etc/subuid")
 
-    crashed = state(sandbar, "crashed")
+    crashed = sandbar.state("crashed")
     os.kill(crashed["MonitorPid"], signal.SIGKILL)
     wait_until(lambda: not is_alive(crashed["Pid"]))
     sandbar("stop", "stopped")
@@ -197,7 +193,7 @@ def test_a_store_takes_more_ids_but_not_other_ones(user, images):
         for command in (["up", "box"], ["rmi", "-f", "box"], ["rm", "-f", name],
                         ["import", images.empty.tarball, "new"]):
             sandbar(*command, check=False).assert_error("300000-301999", "SANDBAR_HOME", status=125)
-    assert state(sandbar, name)["Status"] == "exited"
+    assert sandbar.state(name)["Status"] == "exited"
     user.set_subordinate_ids(f"{user.name}:300000:2000\n")
 
 

@@ -2,19 +2,14 @@
 
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
-from support import CGROUP_V2, cgroup_folder, is_alive, run, wait_until
+from support import CGROUP_V2, cgroup_folder, is_alive, wait_until
 
 LIMITS = ["-m", "64m", "--cpus", "0.5", "--pids-limit", "20"]
 FILES = {"memory.max": "67108864", "cpu.max": "50000 100000", "pids.max": "20"} if CGROUP_V2 \
     else {"memory.limit_in_bytes": "67108864", "cpu.cfs_quota_us": "50000", "pids.max": "20"}
-
-
-def state(sandbar, name):
-    return sandbar("inspect", name).json()[0]["State"]
 
 
 def limits_of(pid):
@@ -22,10 +17,9 @@ def limits_of(pid):
             for file in FILES}
 
 
-def assert_limits_hold_and_go(user, images):
-    sandbar = user.sandbar
+def assert_limits_hold_and_go(sandbar, images):
     name = sandbar.up(*LIMITS, image=images.busybox.folder)
-    running = state(sandbar, name)
+    running = sandbar.state(name)
     folder = cgroup_folder(running["Pid"], "pids")
     assert limits_of(running["Pid"]) == FILES
     assert sandbar.exec(name, "probe", "fork", "50").stdout == "18\n"
@@ -51,42 +45,17 @@ def test_a_limit_that_cannot_be_had_is_an_error(user):
 
 @pytest.mark.both_hosts
 def test_limits_through_the_callers_own_cgroup(user, images):
-    if CGROUP_V2:
-        given = [Path("/sys/fs/cgroup/given")]
-        Path("/sys/fs/cgroup/cgroup.subtree_control").write_text("+cpu +memory +pids")
-    else:
-        given = [cgroup_folder(os.getpid(), name) / "given" for name in ("memory", "cpu", "pids")]
-    for folder in given:
-        folder.mkdir()
-    run("chown", "-R", user.uid, *given)
-
-    def enter_as_user():
-        for folder in given:
-            (folder / "cgroup.procs").write_text("0")
-        os.setgroups([])
-        os.setgid(user.gid)
-        os.setuid(user.uid)
-
-    usual = user.sandbar.options
-    user.sandbar.options = {"preexec_fn": enter_as_user}
-    try:
-        user.sandbar.run("true", flags=LIMITS)
-        if CGROUP_V2:  # where a shell would be by now
-            given[0] /= "callers"
-        assert "given" in assert_limits_hold_and_go(user, images).parts
-    finally:
-        user.sandbar.options = usual
-        user.sandbar.remove_all()
-        for folder in given + ([given[0].parent] if CGROUP_V2 else []):
-            wait_until(lambda: run("rmdir", folder, check=False).returncode == 0)
+    with user.given_cgroup("memory", "cpu", "pids") as sandbar:
+        sandbar.run("true", flags=LIMITS)
+        assert "given" in assert_limits_hold_and_go(sandbar, images).parts
 
 
 @pytest.mark.emulated
 def test_limits_through_the_users_systemd(user, images):
     user.start_manager()
-    folder = assert_limits_hold_and_go(user, images)
+    folder = assert_limits_hold_and_go(user.sandbar, images)
     assert f"user@{user.uid}.service" in folder.parts and folder.suffix == ".scope"
-    pid = state(user.sandbar, user.sandbar.up(*LIMITS))["Pid"]
+    pid = user.sandbar.state(user.sandbar.up(*LIMITS))["Pid"]
     user("systemctl", "--user", "daemon-reload")
     assert limits_of(pid) == FILES
 
@@ -97,7 +66,7 @@ def test_running_out_of_memory_is_known_though_systemd_has_removed_the_cgroup(us
     sandbar = user.sandbar
     sandbar("run", "-d", "--name", "hog", "-m", "16m", images.busybox.folder, "sh", "-c",
             "until test -e /tmp/go; do sleep .1; done; exec probe allocate 64")
-    running = state(sandbar, "hog")
+    running = sandbar.state("hog")
     folder = cgroup_folder(running["Pid"], "pids")
     os.kill(running["MonitorPid"], signal.SIGSTOP)
     try:
@@ -106,4 +75,4 @@ def test_running_out_of_memory_is_known_though_systemd_has_removed_the_cgroup(us
     finally:
         os.kill(running["MonitorPid"], signal.SIGCONT)
     assert sandbar("wait", "hog").stdout == "137\n"
-    assert state(sandbar, "hog")["OOMKilled"]
+    assert sandbar.state("hog")["OOMKilled"]

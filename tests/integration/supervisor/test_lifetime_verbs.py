@@ -1,6 +1,5 @@
 """create, start, restart, wait, pause and --ttl, and starting again after a crash."""
 
-import copy
 import os
 import signal
 import uuid
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from supervisor.helpers import lengthening
-from support import cgroup_folder, is_alive, run, spawn, wait_until
+from support import is_alive, spawn, wait_until
 from support.host import is_frozen
 
 COUNT_RUNS = "echo run >>/runs; wc -l </runs"
@@ -190,32 +189,13 @@ def test_without_a_cgroup_pause_says_why_it_cannot(user):
 
 @pytest.mark.cgroup_v1
 def test_a_user_who_was_given_a_cgroup_can_pause(user):
-    given = [cgroup_folder(os.getpid(), name) / "given" for name in ("freezer", "pids")]
-    for folder in given:
-        folder.mkdir()
-    run("chown", "-R", user.uid, *given)
-
-    def enter_as_user():
-        for folder in given:
-            (folder / "cgroup.procs").write_text("0")
-        os.setgroups([])
-        os.setgid(user.gid)
-        os.setuid(user.uid)
-
-    sandbar = copy.copy(user.sandbar)
-    sandbar.options = {"preexec_fn": enter_as_user}
-    try:
+    with user.given_cgroup("freezer", "pids") as sandbar:
         name = sandbar.up("--pids-limit", "50")
         user.sandbar("pause", name)
         sandbar("cp", "/etc/passwd", f"{name}:/copied")
         assert is_frozen(state(sandbar, name)["Pid"])
         user.sandbar("unpause", name)
         assert user.name in sandbar.exec(name, "cat", "/copied").stdout
-    finally:
-        user.sandbar.remove_all()
-        for folder in given:
-            wait_until(lambda: not (folder / "cgroup.procs").read_text())
-            folder.rmdir()
 
 
 @pytest.mark.parametrize("paused", [False, True])

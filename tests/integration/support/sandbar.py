@@ -28,6 +28,10 @@ class Sandbar(Program):
         __tracebackhide__ = True
         return self("exec", *flags, name, *command, **options)
 
+    def state(self, name):
+        """The State that `inspect` shows."""
+        return self("inspect", name).json()[0]["State"]
+
     def entries(self):
         """What the store holds for sandboxes."""
         return sorted(path.name for path in self.home.glob("sandboxes/[!.]*"))

@@ -4,12 +4,14 @@
         assert user.sandbar.run("id", "-u").stdout == "0\\n"
 """
 
+import contextlib
+import copy
 import os
 import shutil
 from pathlib import Path
 
 from .command import Program, run
-from .host import EMULATED, PREFIX
+from .host import CGROUP_V2, EMULATED, PREFIX, cgroup_folder, wait_until
 from .sandbar import Sandbar
 
 NAME, UID, GID = "tester", 4321, 4322
@@ -60,10 +62,10 @@ class User:
 
     def cover(self, path, content):
         """Gives a file of the host other contents, and mode 644, until the test ends."""
-        copy = self._copies / str(path).replace("/", "_")
-        copy.write_bytes(content.encode())
+        cover = self._copies / str(path).replace("/", "_")
+        cover.write_bytes(content.encode())
         if path not in self._covered:
-            run("mount", "--bind", copy, path)
+            run("mount", "--bind", cover, path)
             self._covered.append(path)
 
     def _add_line(self, path, line):
@@ -78,6 +80,36 @@ class User:
         """As if that package were not installed."""
         for program in ("newuidmap", "newgidmap"):
             self.cover(shutil.which(program), "")
+
+    @contextlib.contextmanager
+    def given_cgroup(self, *controllers):
+        """Yields the user's sandbar, started from a cgroup "given" that the user owns."""
+        if CGROUP_V2:
+            given = [Path("/sys/fs/cgroup/given")]
+            Path("/sys/fs/cgroup/cgroup.subtree_control").write_text(
+                " ".join(f"+{name}" for name in controllers))
+        else:
+            given = [cgroup_folder(os.getpid(), name) / "given" for name in controllers]
+        for folder in given:
+            folder.mkdir()
+        run("chown", "-R", UID, *given)
+
+        def enter_as_user():
+            for folder in given:
+                moved = folder / "callers"  # where a shell would be, once sandbar has made it
+                ((moved if moved.exists() else folder) / "cgroup.procs").write_text("0")
+            os.setgroups([])
+            os.setgid(GID)
+            os.setuid(UID)
+
+        sandbar = copy.copy(self.sandbar)
+        sandbar.options = {"preexec_fn": enter_as_user}
+        try:
+            yield sandbar
+        finally:
+            self.sandbar.remove_all()
+            for folder in filter(Path.exists, [each / "callers" for each in given] + given):
+                wait_until(lambda: run("rmdir", folder, check=False).returncode == 0)
 
     def start_manager(self):
         """Starts the user's systemd, as lingering does. Only in the emulator."""
