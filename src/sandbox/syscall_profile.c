@@ -147,6 +147,17 @@ static void add_architectures(const struct extensions *extensions, struct arena 
     }
 }
 
+/* An unknown call is passed over, as it may be another machine's. A name that no call can have is
+ * a slip, which must not undo a denial in silence. */
+static int check_names(const struct oci_seccomp *profile, struct error *err) {
+    FOR_EACH(rule, profile->rules)
+        FOR_EACH(name, rule->names)
+            if (!**name || (*name)[strspn(*name, "abcdefghijklmnopqrstuvwxyz0123456789_")])
+                return error_set(err, EINVAL, "syscalls[%td]: '%s' is not a system call's name",
+                                 rule - profile->rules.items, *name);
+    return 0;
+}
+
 int syscall_profile_parse(const char *text, size_t size, uint64_t capabilities, struct arena *arena,
                           struct oci_seccomp *out, struct error *err) {
     if (size > SYSCALL_PROFILE_MAX)
@@ -169,7 +180,7 @@ int syscall_profile_parse(const char *text, size_t size, uint64_t capabilities, 
     if (!text_is_empty(out->listener_path))
         return error_set(err, EINVAL, "listenerPath: a sandbox has no seccomp agent");
     add_architectures(&extensions, arena, out);
-    if (spec_validate_seccomp(out, err) < 0)
+    if (spec_validate_seccomp(out, err) < 0 || check_names(out, err) < 0)
         return -err->code;
     size_t kept = 0;
     for (size_t i = 0; i < MIN(out->rules.count, extensions.rules.count); i++)

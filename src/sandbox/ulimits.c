@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <sys/resource.h>
 
+enum { STACK_MIN = 128 << 10 };
+
 /* The supervisor is under them too, so those that would end it are left out. */
 static const struct name resources[] = {
     { "core", RLIMIT_CORE },   { "memlock", RLIMIT_MEMLOCK }, { "nofile", RLIMIT_NOFILE },
@@ -21,6 +23,8 @@ int ulimits_set(struct sandbox_ulimits *limits, const char *name, int64_t soft, 
     const struct sandbox_ulimit limit = { (int)resource->value, (uint64_t)soft, (uint64_t)hard };
     if (limit.soft > limit.hard)
         return error_set(err, EINVAL, "the soft limit is above the hard one");
+    if (limit.type == RLIMIT_STACK && limit.soft < STACK_MIN)
+        return error_set(err, EINVAL, "it is in bytes, and the least is %d", STACK_MIN);
     size_t index = 0;
     while (index < limits->count && limits->items[index].type != limit.type)
         index++;

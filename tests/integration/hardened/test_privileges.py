@@ -84,6 +84,7 @@ def test_bad_options_are_named(sandbar, scratch):
     for index, (text, word) in enumerate([
             ("{", "line"), (denying({"name": "accept4"}), "accept4"),
             (denying({"name": "x", "includes": {"minKernel": "new"}}), "minKernel"),
+            (denying({"names": ["mkdirat", "mkdir "]}), "'mkdir '"),
             (denying({"name": "x", "action": "NO"}), "syscalls[0].action")]):
         (scratch / f"{index}.json").write_text(text)
         cases[f"--security-opt=seccomp={scratch}/{index}.json"] = word
