@@ -77,9 +77,12 @@ bool destination_equal(const struct destination *a, const struct destination *b)
 static int parse_rule(const char *pattern, struct allow_rule *rule, struct error *err) {
     const char *parent = text_after(pattern, "*.");
     rule->below = parent != NULL;
-    if (strstr(pattern, "://"))
-        return error_set(err, EINVAL, "expected HOST[:PORT], not a URL");
-    if (strchr(parent ?: pattern, '*'))
+    const char *slash = strchr(pattern, '/');
+    if (slash && !isdigit((unsigned char)slash[1]))
+        return error_set(err, EINVAL, "expected HOST[:PORT] or a CIDR block, not a URL or a path");
+    if (strchr(pattern, ','))
+        return error_set(err, EINVAL, "a rule is one HOST[:PORT]; repeat --allow for more");
+    if (*pattern == '.' || strchr(parent ?: pattern, '*'))
         return error_set(err, EINVAL, "a wildcard is '*.' before a name, as in *.example.com");
     if (parse_place(parent ?: pattern, &rule->place, err) < 0)
         return -err->code;

@@ -4,16 +4,15 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/scope.h"
+#include "linux/credentials.h"
 #include "linux/process.h"
 
 #include <grp.h>
-#include <linux/capability.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 
 enum {
     EXCHANGES_MAX = 128,
@@ -142,12 +141,12 @@ static void take_question(int socket, size_t index, const pthread_attr_t *attrib
 }
 
 static bool drop_privileges(void) {
-    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+    struct error unheard;
     if (process_in_initial_user_namespace() &&
         (setgroups(0, NULL) < 0 || setgid(NOBODY) < 0 || setuid(NOBODY) < 0))
         return false;
-    return syscall(SYS_capset, &header, none) == 0 && prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
+    return capabilities_set(&(struct capabilities){ 0 }, &unheard) == 0 &&
+           prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
 }
 
 static _Noreturn void serve(const struct dns_relay *relay, pid_t parent) {

@@ -5,6 +5,8 @@
 #include "base/scope.h"
 #include "base/text.h"
 
+#include <ctype.h>
+
 enum { SUBNET_PREFIX_MIN = 8, SUBNET_PREFIX_MAX = 30 };
 
 static int parse_allowance(char *text, struct nat_allowance *out, struct error *err) {
@@ -17,6 +19,10 @@ static int parse_allowance(char *text, struct nat_allowance *out, struct error *
     *out = (struct nat_allowance){ .is_host = text_equal(target, "host"), .port = (uint16_t)port };
     if (out->is_host)
         return 0;
+    if (isalpha((unsigned char)*target))
+        return error_set(err, EINVAL,
+                         "expected an address, a CIDR block, or host for this machine; "
+                         "nat reaches public names with no rule");
     if (cidr_parse(target, &out->block, err) < 0)
         return -err->code;
     if (address_classify(&out->block) == ADDRESS_LOOPBACK)

@@ -7,10 +7,28 @@
 #include <linux/netfilter/nf_tables.h>
 #include <linux/netfilter/nfnetlink.h>
 
+/* Each kind of request has attributes of its own for the two names. */
+static const struct addressing {
+    uint16_t table, name;
+} addressings[] = {
+    [NFT_MSG_NEWTABLE] = { NFTA_TABLE_NAME, 0 },
+    [NFT_MSG_NEWCHAIN] = { NFTA_CHAIN_TABLE, NFTA_CHAIN_NAME },
+    [NFT_MSG_GETCHAIN] = { NFTA_CHAIN_TABLE, NFTA_CHAIN_NAME },
+    [NFT_MSG_NEWRULE] = { NFTA_RULE_TABLE, NFTA_RULE_CHAIN },
+    [NFT_MSG_GETRULE] = { NFTA_RULE_TABLE, NFTA_RULE_CHAIN },
+    [NFT_MSG_NEWSETELEM] = { NFTA_SET_ELEM_LIST_TABLE, NFTA_SET_ELEM_LIST_SET },
+    [NFT_MSG_DELSETELEM] = { NFTA_SET_ELEM_LIST_TABLE, NFTA_SET_ELEM_LIST_SET },
+};
+
 struct nlmsghdr *nftables_begin(struct netlink *netlink, uint16_t type, uint16_t flags,
-                                uint8_t family) {
-    return netlink_begin(netlink, NFNL_SUBSYS_NFTABLES << 8 | type, flags,
-                         &(struct nfgenmsg){ .nfgen_family = family }, sizeof(struct nfgenmsg));
+                                struct nftables_place place) {
+    const struct nfgenmsg header = { .nfgen_family = place.family };
+    struct nlmsghdr *request =
+        netlink_begin(netlink, NFNL_SUBSYS_NFTABLES << 8 | type, flags, &header, sizeof header);
+    mnl_attr_put_strz(request, addressings[type].table, place.table);
+    if (place.name && addressings[type].name)
+        mnl_attr_put_strz(request, addressings[type].name, place.name);
+    return request;
 }
 
 static bool mentions(const struct nlmsghdr *message, const char *word) {
@@ -18,9 +36,7 @@ static bool mentions(const struct nlmsghdr *message, const char *word) {
 }
 
 bool nftables_has_chain(struct netlink *netlink, struct nftables_place chain) {
-    struct nlmsghdr *request = nftables_begin(netlink, NFT_MSG_GETCHAIN, 0, chain.family);
-    mnl_attr_put_strz(request, NFTA_CHAIN_TABLE, chain.table);
-    mnl_attr_put_strz(request, NFTA_CHAIN_NAME, chain.name);
+    nftables_begin(netlink, NFT_MSG_GETCHAIN, 0, chain);
     return netlink_call(netlink, NULL, NULL) >= 0;
 }
 
@@ -33,10 +49,7 @@ static int count_rule(const struct nlmsghdr *message, void *context) {
 
 int nftables_count(struct netlink *netlink, struct nftables_place place,
                    struct nftables_census *census) {
-    struct nlmsghdr *request = nftables_begin(netlink, NFT_MSG_GETRULE, NLM_F_DUMP, place.family);
-    mnl_attr_put_strz(request, NFTA_RULE_TABLE, place.table);
-    if (place.name)
-        mnl_attr_put_strz(request, NFTA_RULE_CHAIN, place.name);
+    nftables_begin(netlink, NFT_MSG_GETRULE, NLM_F_DUMP, place);
     return netlink_call(netlink, count_rule, census);
 }
 
@@ -61,11 +74,8 @@ int nftables_commit(struct netlink *netlink, const struct nlmsghdr *request) {
 }
 
 int nftables_change_set(struct netlink *netlink, struct nftables_place set, const uint32_t *key) {
-    struct nlmsghdr *request =
-        key ? nftables_begin(netlink, NFT_MSG_NEWSETELEM, NLM_F_CREATE, set.family)
-            : nftables_begin(netlink, NFT_MSG_DELSETELEM, 0, set.family);
-    mnl_attr_put_strz(request, NFTA_SET_ELEM_LIST_TABLE, set.table);
-    mnl_attr_put_strz(request, NFTA_SET_ELEM_LIST_SET, set.name);
+    struct nlmsghdr *request = key ? nftables_begin(netlink, NFT_MSG_NEWSETELEM, NLM_F_CREATE, set)
+                                   : nftables_begin(netlink, NFT_MSG_DELSETELEM, 0, set);
     if (key) {
         struct nlattr *list = mnl_attr_nest_start(request, NFTA_SET_ELEM_LIST_ELEMENTS);
         struct nlattr *element = mnl_attr_nest_start(request, NFTA_LIST_ELEM);

@@ -19,9 +19,10 @@ struct nftables_census {
     size_t rules, rules_with_word;
 };
 
-/* Starts a request of an NFT_MSG_ type. One that changes something goes to nftables_commit(). */
+/* Starts a request about a place. `type` is an NFT_MSG_ value that nftables.c lists. One that
+ * changes something goes to nftables_commit(). */
 struct nlmsghdr *nftables_begin(struct netlink *netlink, uint16_t type, uint16_t flags,
-                                uint8_t family);
+                                struct nftables_place place);
 int nftables_commit(struct netlink *netlink, const struct nlmsghdr *request);
 
 bool nftables_has_chain(struct netlink *netlink, struct nftables_place chain);

@@ -3,14 +3,12 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "relay/http_message.h"
+#include "relay/proxy_answer.h"
 
 #include <netinet/tcp.h>
-#include <stdio.h>
 
 enum {
     READ_SIZE = 32 << 10,
-    SHOWN_REFUSALS_MAX = 32 << 10,
     HEAD_TIMEOUT_MS = 60 * 1000,
     QUIET_TIMEOUT_MS = 15 * 60 * 1000,
     LINGER_MS = 5 * 1000,
@@ -38,7 +36,7 @@ struct client {
     struct timer timer;
     enum phase phase;
     bool keep_alive, answering, answered;
-    char place[ALLOW_TEXT_MAX + 1];
+    struct proxy_place place;
 };
 
 static void side_close(struct loop *loop, struct side *side) {
@@ -76,7 +74,7 @@ static void enter(struct client *client, enum phase phase) {
 static void await_request(struct client *client) {
     http_message_begin(&client->request, HTTP_REQUEST);
     client->keep_alive = client->answering = client->answered = false;
-    client->place[0] = '\0';
+    client->place.text[0] = '\0';
     enter(client, AWAITING);
 }
 
@@ -90,29 +88,19 @@ static void finish_answer(struct client *client) {
     enter(client, go_on ? EXCHANGING : CLOSING);
 }
 
-static void answer(struct client *client, enum http_status status, const char *reason,
-                   const struct buffer *body) {
-    buffer_format(&client->near.out,
-                  "HTTP/1.1 %u %s\r\nContent-Type: text/plain; charset=utf-8\r\n"
-                  "Cache-Control: no-store\r\nContent-Length: %zu\r\n%s\r\n",
-                  status, reason, body->size, client->keep_alive ? "" : "Connection: close\r\n");
-    if (client->request.parser.method != HTTP_HEAD)
-        buffer_append(&client->near.out, body->data, body->size);
+static struct proxy_answer answer_to(struct client *client) {
+    return (struct proxy_answer){ &client->near.out, client->keep_alive,
+                                  client->request.parser.method == HTTP_HEAD };
+}
+
+static void turn_down(struct client *client, enum http_status status, const char *why) {
+    proxy_answer_failure(answer_to(client), status, &client->place, why, &client->proxy->refusals);
     finish_answer(client);
 }
 
-/* The status line says why as well: after a CONNECT, few clients show the body. */
-static void turn_down(struct client *client, enum http_status status, const char *why) {
-    AUTO_FREE char *line =
-        xformat("%s %s: %s", status == HTTP_STATUS_BAD_GATEWAY ? "cannot reach" : "refused",
-                *client->place ? client->place : "a request", why);
-    refusals_add(&client->proxy->refusals, line);
-    AUTO_BUFFER struct buffer text = { 0 };
-    buffer_append_text(&text, "sandbar ");
-    text_append_printable(&text, line);
-    AUTO_FREE char *reason = xformat("%s (%s)", http_status_str(status), buffer_text(&text));
-    buffer_append_text(&text, "\nhttp://" PROXY_OWN_NAME "/ lists what is allowed.\n");
-    answer(client, status, reason, &text);
+static void show_own_page(struct client *client) {
+    proxy_answer_page(answer_to(client), &client->proxy->egress.rules, &client->proxy->refusals);
+    finish_answer(client);
 }
 
 /* Once an answer has begun, only cutting it short can say that it failed. */
@@ -124,26 +112,6 @@ static void break_off(struct client *client, enum http_status status, const char
         turn_down(client, status, why);
 }
 
-static void show_own_page(struct client *client) {
-    AUTO_BUFFER struct buffer page = { 0 };
-    buffer_append_text(&page, "Allowed:\n");
-    FOR_EACH(rule, client->proxy->egress.rules)
-        buffer_format(&page, "%s\n", rule->text);
-    struct buffer *log = &client->proxy->refusals.text;
-    const char *recent = buffer_text(log);
-    if (log->size > SHOWN_REFUSALS_MAX)
-        recent = strchrnul(recent + log->size - SHOWN_REFUSALS_MAX, '\n');
-    buffer_format(&page, "\nRefused:\n%s", recent + (*recent == '\n'));
-    answer(client, HTTP_STATUS_OK, "OK", &page);
-}
-
-static void name_place(struct client *client, const struct destination *to) {
-    char ip[CIDR_TEXT_SIZE];
-    snprintf(client->place, sizeof client->place,
-             to->address.family == AF_INET6 ? "[%s]:%u" : "%s:%u",
-             *to->name ? to->name : cidr_format(&to->address, ip), to->port);
-}
-
 static void judge(struct client *client) {
     struct http_message *request = &client->request;
     struct destination to = { 0 };
@@ -153,14 +121,11 @@ static void judge(struct client *client) {
         !tunnel && request->parser.http_minor > 0 && http_should_keep_alive(&request->parser);
     int result = http_request_destination(request, &to, &err);
     if (result < 0 && result != -EACCES) {
-        snprintf(client->place, sizeof client->place, "%s", request->subject.data);
-        if (strchr(client->place, '@'))
-            client->place[0] = '\0'; /* it may hold a password */
-        client->place[strcspn(client->place, "?")] = '\0';
+        client->place = proxy_place_of_target(request->subject.data);
         turn_down(client, HTTP_STATUS_BAD_REQUEST, err.text);
         return;
     }
-    name_place(client, &to);
+    client->place = proxy_place_of(&to);
     if (!tunnel && text_equal(to.name, PROXY_OWN_NAME))
         show_own_page(client);
     else if (result < 0 || egress_connect(&client->outgoing, &to, &err) < 0)

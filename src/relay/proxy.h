@@ -7,7 +7,6 @@
 #include "relay/refusals.h"
 #include "relay/tunnel.h"
 
-#define PROXY_OWN_NAME "sandbar.internal" /* its page has the rules and the refusals */
 enum { PROXY_CONNECTIONS_MAX = 1024 };
 
 struct proxy {

@@ -2,6 +2,8 @@
 #include "relay/egress.h"
 
 #include <criterion/criterion.h>
+#include <errno.h>
+#include <string.h>
 
 /* Whether web.test, having resolved to `address`, may be reached under this one rule. */
 static bool passes(const char *rule, const char *address) {
@@ -52,4 +54,18 @@ Test(allow_rule, odd_spellings_are_no_destination) {
     struct error err;
     for (size_t i = 0; i < COUNT_OF(odd); i++)
         cr_expect_lt(destination_parse(odd[i], &to, &err), 0, "%s", odd[i]);
+}
+
+Test(allow_rule, a_usual_mistake_gets_advice) {
+    const char *const cases[][2] = { { "a.test,b.test", "repeat --allow" },
+                                     { ".a.test", "*.example.com" },
+                                     { "a.test/path", "a path" },
+                                     { "https://a.test", "a URL" } };
+    AUTO_ARENA struct arena arena = { 0 };
+    struct allow_rules rules = { 0 };
+    struct error err;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        cr_assert_eq(allow_rules_add(&rules, cases[i][0], &arena, &err), -EINVAL);
+        cr_expect(strstr(err.text, cases[i][1]), "%s", err.text);
+    }
 }
