@@ -48,6 +48,10 @@ class Box:
     def is_refused(self, target):
         return "Connection refused" in self.fetch(target).stderr
 
-    def udp(self, address, port):
-        script = f"exec 3<>/dev/udp/{address}/{port}; echo >&3; timeout 1 head -n1 <&3"
+    def udp(self, address, port, patience=20):
+        script = f"exec 3<>/dev/udp/{address}/{port}; echo >&3; timeout {patience} head -n1 <&3"
         return self("bash", "-c", script, check=False).stdout.strip()
+
+    def hears_udp_soon(self, address, port):
+        """For where silence is the expected answer, or another try follows."""
+        return bool(self.udp(address, port, patience=1))

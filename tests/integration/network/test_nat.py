@@ -57,7 +57,8 @@ def test_it_reaches_the_internet_and_nothing_near(either, internet):
     for target in (internet.web6, internet.private6, internet.host6):
         assert "unreachable" in box.fetch(f"[{target}]").stderr
     assert box.udp(internet.web, 80) == internet.host
-    assert not box.udp(internet.private, 80) and not box.udp(internet.host, 7000)
+    assert not box.hears_udp_soon(internet.private, 80)
+    assert not box.hears_udp_soon(internet.host, 7000)
     run("ip", "address", "add", "192.0.2.9/32", "dev", internet.link)
     try:
         wait_until(lambda: box.is_refused("192.0.2.9:7000"))
@@ -113,7 +114,7 @@ def test_a_sandbox_cannot_take_another_address(sandbar, internet):
         f"ip route replace default via {box.gateway} src 10.213.0.0")
     counter = "add table ip t; add chain ip t c { type filter hook prerouting priority 0; };"
     internet("nft", counter + "add rule ip t c udp dport 8080 counter")
-    box.udp(internet.web, 8080)
+    box.hears_udp_soon(internet.web, 8080)
     assert "packets 0 " in internet("nft", "list", "table", "ip", "t").stdout
 
 
@@ -169,10 +170,10 @@ def test_nothing_passes_while_the_table_is_gone(sandbar, internet):
     os.kill(keeper, signal.SIGSTOP)
     try:
         run("nft", "flush ruleset")
-        assert not box.udp(internet.host, 7001)
+        assert not box.hears_udp_soon(internet.host, 7001)
     finally:
         os.kill(keeper, signal.SIGCONT)
-    wait_until(lambda: box.udp(internet.host, 7000))
+    wait_until(lambda: box.hears_udp_soon(internet.host, 7000))
     sandbar.remove_all()
     wait_until(lambda: not latches())
 
