@@ -4,11 +4,13 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "image/staging.h"
 #include "linux/root_path.h"
 #include "plugin/fingerprint.h"
 
 #include <linux/openat2.h>
 #include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 /* Each has a LISTING of its ROOT. An image could forge a fingerprint, so that is what counts. */
@@ -62,6 +64,18 @@ static int build(const struct sandbox *sandbox, struct supplement_files files, c
     return error_errno(err, "make %s/%s", sandbox->home->path, path);
 }
 
+/* Returns a descriptor that keeps the layer from being pruned. */
+static int read_listing(int home, const char *path, size_t limit, struct buffer *out) {
+    AUTO_FREE char *name = xformat("%s/" LISTING, path);
+    AUTO_FD int fd = openat(home, name, O_RDONLY | O_CLOEXEC);
+    if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_SH)) < 0 || fd_read_to_end(fd, limit, out) < 0)
+        return -errno;
+    return fd_give(&fd);
+}
+
+/* It belongs to the process, which boots one container at a time and outlives it. */
+static int listing_in_use = -1;
+
 const char *supplement_store_get(const struct sandbox *sandbox, struct supplement_files files,
                                  struct arena *arena, struct error *err) {
     AUTO_BUFFER struct buffer wanted = { 0 };
@@ -73,15 +87,41 @@ const char *supplement_store_get(const struct sandbox *sandbox, struct supplemen
     for (int tries = 0; tries < TRIES_MAX; tries++) {
         const char *path = arena_format(arena, SUPPLEMENTS "/%s", print.hex);
         AUTO_BUFFER struct buffer found = { 0 };
-        int status = file_read(sandbox->home->fd, arena_format(arena, "%s/" LISTING, path),
-                               wanted.size, &found, err);
-        if (status >= 0 && text_equal(buffer_text(&found), buffer_text(&wanted)))
+        AUTO_FD int listing = read_listing(sandbox->home->fd, path, wanted.size, &found);
+        if (listing >= 0 && text_equal(buffer_text(&found), buffer_text(&wanted))) {
+            drop_fd(&listing_in_use);
+            listing_in_use = fd_give(&listing);
             return arena_format(arena, "%s/%s/" ROOT, sandbox->home->path, path);
-        if (status != -ENOENT)
+        }
+        if (listing != -ENOENT)
             fingerprint_add(&print, "taken");
         else if (build(sandbox, files, buffer_text(&wanted), path, err) < 0)
             return NULL;
     }
     error_set(err, EEXIST, "%s/" SUPPLEMENTS " is damaged; remove it", sandbox->home->path);
     return NULL;
+}
+
+/* The listing is emptied first, so a start that has it open already passes the layer over. */
+static int discard_unused(int dir, const char *name, unsigned char type, void *store,
+                          struct error *err) {
+    (void)type;
+    AUTO_FREE char *path = xformat("%s/" LISTING, name);
+    AUTO_FD int listing = openat(dir, path, O_WRONLY | O_CLOEXEC);
+    if (listing < 0 || flock(listing, LOCK_EX | LOCK_NB) < 0)
+        return 0;
+    if (ftruncate(listing, 0) < 0)
+        return error_errno(err, "remove " SUPPLEMENTS "/%s", name);
+    return staging_discard(*(const int *)store, dir, name, err);
+}
+
+int supplement_store_prune(const struct home *home, struct error *err) {
+    AUTO_FD int all = store_open_folder(home->fd, SUPPLEMENTS, err);
+    if (all < 0)
+        return all == -ENOENT ? 0 : all;
+    /* With two prunes at once, the second could lock one layer and remove its successor. */
+    AUTO_FD int store = image_store_open(home, err);
+    if (store < 0 || image_store_lock(all, LOCK_EX, err) < 0)
+        return -err->code;
+    return directory_visit(all, discard_unused, &store, err);
 }

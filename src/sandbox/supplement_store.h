@@ -18,6 +18,9 @@ struct supplement_files {
     size_t count;
 };
 
-/* The layer's absolute path, in `arena`; or NULL with `err` set. */
+/* The layer's absolute path, in `arena`; or NULL with `err` set. It is in use until the process
+ * ends or asks for another. */
 const char *supplement_store_get(const struct sandbox *sandbox, struct supplement_files files,
                                  struct arena *arena, struct error *err);
+/* Leaves the layers that are not in use to the next staging_sweep(). */
+int supplement_store_prune(const struct home *home, struct error *err);

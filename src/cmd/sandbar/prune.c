@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "cmd/sandbar/listing.h"
 #include "cmd/sandbar/verbs.h"
+#include "sandbox/supplement_store.h"
 #include "session/log_prune.h"
 
 #include <errno.h>
@@ -97,6 +98,8 @@ int cmd_prune(struct verb_call *call, struct error *err) {
     }
     if (sessions)
         return prune_sessions(&call->home, &call->arena, err);
+    if (supplement_store_prune(&call->home, err) < 0)
+        return -err->code;
     struct pruning pruning;
     if (image_prune(&call->home, all, &filter, &call->arena, &pruning, err) == 0)
         return print_pruning(&pruning, &call->arena, err);
