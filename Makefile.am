@@ -63,6 +63,7 @@ include src/cmd/local.am
 include src/cmd/image/local.am
 include src/cmd/net/local.am
 include src/cmd/pull/local.am
+include src/cmd/snapshot/local.am
 include src/cmd/e2b/local.am
 include src/cmd/relay/local.am
 include src/cmd/plugin/local.am

@@ -6,7 +6,6 @@
 #include "dockerapi/handlers.h"
 #include "image/activity.h"
 #include "image/details.h"
-#include "image/origins.h"
 #include "image/prune.h"
 
 enum { NANOSECONDS = 1000 * 1000 * 1000 };
@@ -103,9 +102,6 @@ int api_image_list(struct api_call *call, struct error *err) {
     if (read_filter(call, known, &filter, err) < 0 ||
         catalog_list(call->home, &call->arena, &catalog, err) < 0)
         return -err->code;
-    AUTO_FD int store = image_store_open(call->home, err);
-    if (store < 0)
-        return store;
     struct json_writer *writer = api_json(call);
     json_begin_array(writer, NULL);
     FOR_EACH(image, catalog) {
@@ -116,8 +112,6 @@ int api_image_list(struct api_call *call, struct error *err) {
             if (catalog_filter_admits(&filter, &tag->name))
                 *LIST_ADD(&call->arena, names) = *tag;
         image->names = names;
-        struct error just_removed;
-        origins_list(store, &image->id, &call->arena, &image->origins, &just_removed);
         put_summary(call, image, writer);
     }
     json_end_array(writer);

@@ -110,7 +110,8 @@ int catalog_read(const struct home *home, int store, struct arena *arena, struct
     if (find_keepers(home, store, arena, out, err) < 0)
         return -err->code;
     FOR_EACH(image, *out)
-        if (read_config(store, arena, image, err) < 0)
+        if (read_config(store, arena, image, err) < 0 ||
+            origins_list(store, &image->id, arena, &image->origins, err) < 0)
             log_warning("%s", err->text);
     qsort(out->items, out->count, sizeof *out->items, newest_first);
     return 0;

@@ -8,7 +8,7 @@
 /* All that comes from the config is untrusted. */
 struct catalog_image {
     struct digest id;
-    struct strings origins; /* only from catalog_get() */
+    struct strings origins; /* the newest first; see origins.h */
     struct tags names;      /* sorted; `base` is not among them */
     const char *holder;     /* a sandbox that uses it, or NULL */
     bool built_in;

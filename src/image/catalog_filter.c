@@ -64,10 +64,20 @@ int catalog_filter_add(const struct home *home, struct catalog_filter *filter, c
     return add(home, filter, key, value, arena, err) < 0 ? error_wrap(err, "filter '%s'", text) : 0;
 }
 
+/* As "docker.io/library/debian" is of each tag of "debian". */
+static bool is_spelling_of(const char *text, const struct image_name *name) {
+    struct image_name meant;
+    struct error is_a_pattern;
+    return image_reference_parse(text, &meant, &is_a_pattern) == 0 &&
+           text_equal(meant.repository, name->repository) &&
+           (!image_reference_has_tag(text) || text_equal(meant.tag, name->tag));
+}
+
 bool catalog_filter_admits(const struct catalog_filter *filter, const struct image_name *name) {
-    AUTO_FREE char *tagged = xformat("%s:%s", name->repository, name->tag);
+    AUTO_FREE char *tagged = image_name_format(name);
     FOR_EACH(pattern, filter->references)
-        if (fnmatch(*pattern, name->repository, 0) == 0 || fnmatch(*pattern, tagged, 0) == 0)
+        if (fnmatch(*pattern, name->repository, 0) == 0 || fnmatch(*pattern, tagged, 0) == 0 ||
+            is_spelling_of(*pattern, name))
             return true;
     return filter->references.count == 0;
 }

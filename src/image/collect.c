@@ -52,18 +52,14 @@ struct collection {
     struct digests images, layers; /* the ones to keep */
 };
 
-static int compare_digests(const void *a, const void *b) {
-    return strcmp(a, b);
-}
-
 static void sort_digests(struct digests *set) {
     if (set->count)
-        qsort(set->items, set->count, sizeof *set->items, compare_digests);
+        qsort(set->items, set->count, sizeof *set->items, digest_compare);
 }
 
 static bool contains(const struct digests *sorted, const char *hex) {
     return sorted->count &&
-           bsearch(hex, sorted->items, sorted->count, sizeof *sorted->items, compare_digests);
+           bsearch(hex, sorted->items, sorted->count, sizeof *sorted->items, digest_compare);
 }
 
 static int find_kept_images(const struct home *home, struct collection *collection,

@@ -24,3 +24,7 @@ bool digest_parse(const char *text, struct digest *out) {
 bool digest_equal(const struct digest *a, const struct digest *b) {
     return strcmp(a->hex, b->hex) == 0;
 }
+
+int digest_compare(const void *a, const void *b) {
+    return strcmp(a, b);
+}

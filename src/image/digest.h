@@ -18,3 +18,5 @@ const char *digest_digits(const char *text);
 /* The same for as little as one digit, which may as well be a name. */
 const char *digest_start(const char *text);
 bool digest_equal(const struct digest *a, const struct digest *b);
+/* For qsort() and the like. Each is a digest, or its digits. */
+int digest_compare(const void *a, const void *b);

@@ -10,20 +10,7 @@
 #include <fcntl.h>
 #include <spawn.h>
 
-#define HELPER "sandbar-image"
 enum { HELPER_MESSAGE_MAX = 1 << 16 };
-
-int image_helper_exec(int argc, char **argv, struct error *err) {
-    AUTO_FREE char *program = install_find_libexec(HELPER, err);
-    if (!program)
-        return -err->code;
-    AUTO_FREE char **arguments = xcalloc((size_t)argc + 2, sizeof *arguments);
-    arguments[0] = program;
-    for (int i = 0; i < argc; i++)
-        arguments[i + 1] = argv[i];
-    execv(program, arguments);
-    return error_errno(err, "run %s", program);
-}
 
 static pid_t spawn(char *program, const struct home *home, int messages, struct error *err) {
     AUTO_FREE char *variable = xformat("SANDBAR_HOME=%s", home->path);
@@ -39,7 +26,7 @@ static pid_t spawn(char *program, const struct home *home, int messages, struct 
 }
 
 int image_helper_store_base(const struct home *home, struct error *err) {
-    AUTO_FREE char *program = install_find_libexec(HELPER, err);
+    AUTO_FREE char *program = install_find_libexec(IMAGE_HELPER, err);
     if (!program)
         return -err->code;
     int ends[2];
@@ -59,7 +46,7 @@ int image_helper_store_base(const struct home *home, struct error *err) {
     if (status == 0 || (status == -ECHILD && message.size == 0))
         return 0;
     if (message.size == 0)
-        return error_set(err, EIO, HELPER " ended with status %d", process_exit_code(status));
+        return error_set(err, EIO, IMAGE_HELPER " ended with status %d", process_exit_code(status));
     const char *text = buffer_text(&message);
     text = text_after(text, "sandbar: ") ?: text;
     return error_set(err, EIO, "%.*s", (int)strcspn(text, "\n"), text);

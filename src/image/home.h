@@ -1,12 +1,10 @@
-/* home.h: the folder that holds images/ and sandboxes/. It is SANDBAR_HOME,
- * else /var/lib/sandbar for root, else sandbar under XDG_DATA_HOME or
- * ~/.local/share. */
+/* home.h: the folder that holds images/ and sandboxes/. It is SANDBAR_HOME, else /var/lib/sandbar
+ * for root, else sandbar under XDG_DATA_HOME or ~/.local/share. */
 #pragma once
 
 #include "linux/subordinate_ids.h"
 
-/* Both folders are closed to other users, since they hold setuid files and
- * devices. */
+/* Both folders are closed to other users, since they hold setuid files and devices. */
 #define HOME_IMAGES "images"
 #define HOME_SANDBOXES "sandboxes"
 enum { HOME_MODE = 0700 };

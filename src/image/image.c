@@ -18,8 +18,8 @@ static int use_folder(const char *path, struct image *image, struct error *err) 
         return error_errno(err, "image folder %s", path);
     if (!S_ISDIR(status.st_mode))
         return error_set(err, ENOTDIR,
-                         "image %s is not a folder; to use a tar archive, run "
-                         "'sandbar import %s NAME' first",
+                         "image %s is not a folder; add an archive with 'sandbar import %s NAME' "
+                         "or, if it is a saved image, with 'sandbar load'",
                          path, path);
     image->id = arena_strdup(&image->arena, absolute);
     *LIST_ADD(&image->arena, image->layers) = image->id;
@@ -93,6 +93,25 @@ static int use_base(const struct home *home, struct image *image, struct error *
     return use_stored(home, &id, image, err);
 }
 
+static int explain_missing(int store, const char *reference, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct image_name wanted;
+    struct tags tags = { 0 };
+    if (image_reference_parse(reference, &wanted, err) == 0)
+        tags_list(store, &arena, &tags, err);
+    const char *hint = "see 'sandbar images'";
+    FOR_EACH(tag, tags)
+        if (text_equal(tag->name.repository, wanted.repository)) {
+            AUTO_FREE char *other = image_name_format(&tag->name);
+            hint = arena_format(&arena, "the store has %s, so name that", other);
+        }
+    return error_set(err, ENOENT,
+                     "no such image: %s; %s, add it with 'sandbar pull %s', "
+                     "'sandbar import TAR NAME' or 'sandbar load', or use the built-in image "
+                     "'" IMAGE_BASE "'",
+                     reference, hint, reference);
+}
+
 static int use_name(const struct home *home, const char *reference, struct image *image,
                     struct error *err) {
     struct tag tag;
@@ -104,13 +123,7 @@ static int use_name(const struct home *home, const char *reference, struct image
         return use_folder(reference, image, err);
     if (result == 0)
         return use_stored(home, &tag.id, image, err);
-    if (result != -ENOENT)
-        return result;
-    return error_set(err, ENOENT,
-                     "no such image: %s; see 'sandbar images', add it with 'sandbar pull %s', "
-                     "'sandbar import TAR NAME' or 'sandbar load', or use the built-in image "
-                     "'" IMAGE_BASE "'",
-                     reference, reference);
+    return result == -ENOENT ? explain_missing(image->lock, reference, err) : result;
 }
 
 static void unlock(struct image *image) {

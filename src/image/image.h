@@ -1,8 +1,7 @@
-/* image.h: finds an image for a sandbox. It takes a few system calls whatever
- * the image's size.
+/* image.h: finds an image for a sandbox. It takes a few system calls whatever the image's size.
  *
- *     image_resolve(), image_hold(), image_lower_open(), mount(),
- * image_lower_close(), image_close()
+ *     image_resolve(), image_hold(), image_lower_open(), mount(), image_lower_close(),
+ *     image_close()
  */
 #pragma once
 
@@ -18,8 +17,8 @@ enum {
     IMAGE_LOWER_MAX = IMAGE_LAYERS_MAX + 2, /* a sandbox adds its scaffold and supplement */
 };
 
-/* What the image asks for. It is untrusted. An absent string is NULL and an
- * absent list empty; each entry of `env` has an "=". PATH may be missing. */
+/* What the image asks for. It is untrusted. An absent string is NULL and an absent list empty; each
+ * entry of `env` has an "=". PATH may be missing. */
 struct image_config {
     struct strings env, entrypoint, cmd;
     const char *user, *working_dir, *stop_signal;
@@ -28,12 +27,11 @@ struct image_config {
 };
 
 struct image {
-    /* "sha256:HEX", or a folder's absolute path. Resolving it gives this same
-     * image again, for as long as it is held. */
+    /* "sha256:HEX", or a folder's absolute path. Resolving it gives this same image again, for as
+     * long as it is held. */
     const char *id;
-    /* Absolute paths in overlayfs form, the topmost first; at least one. An
-     * overlay's root takes its mode and owner from the upper folder, so copy them
-     * from the first of these. */
+    /* Absolute paths in overlayfs form, the topmost first; at least one. An overlay's root takes
+     * its mode and owner from the upper folder, so copy them from the first of these. */
     struct strings layers;
     struct image_config config;
     bool locked;
@@ -41,29 +39,26 @@ struct image {
     struct arena arena;
 };
 
-/* `reference` is a folder if it starts with "/" or "."; else `base`, a stored
- * name, an id or the start of one, or a folder's relative path, in that order.
- * ENOENT says what to do next. The first use of `base` in a home runs a helper
- * program and waits for it.
+/* `reference` is a folder if it starts with "/" or "."; else `base`, a stored name, an id or the
+ * start of one, or a folder's relative path, in that order. ENOENT says what to do next. The first
+ * use of `base` in a home runs a helper program and waits for it.
  *
- * On success the store is locked against changes until image_hold() or
- * image_close(). Call one of them soon: imports wait meanwhile. */
+ * On success the store is locked against changes until image_hold() or image_close(). Call one of
+ * them soon: imports wait meanwhile. */
 int image_resolve(const struct home *home, const char *reference, struct image *image,
                   struct error *err);
 
-/* Keeps the image in the store for as long as the sandbox's folder exists, by
- * making or replacing the link "image" in it, and unlocks the store.
- * `sandbox_dir` is a folder directly in HOME_SANDBOXES, and is not renamed
- * while the sandbox needs the image. */
+/* Keeps the image in the store for as long as the sandbox's folder exists, by making or replacing
+ * the link "image" in it, and unlocks the store. `sandbox_dir` is a folder directly in
+ * HOME_SANDBOXES, and is not renamed while the sandbox needs the image. */
 int image_hold(struct image *image, int sandbox_dir, struct error *err);
 
 /* Safe on a zeroed image, and after a failed image_resolve(). */
 void image_close(struct image *image);
 #define AUTO_IMAGE __attribute__((cleanup(image_close)))
 
-/* The value of overlayfs's lowerdir option, as
- * "/proc/self/fd/7:/proc/self/fd/8": no path needs escaping, and the most
- * layers leave 400 bytes of mount()'s page for other options. Open it in the
+/* The value of overlayfs's lowerdir option, as "/proc/self/fd/7:/proc/self/fd/8": no path needs
+ * escaping, and the most layers leave 400 bytes of mount()'s page for other options. Open it in the
  * mount namespace that mounts it. */
 struct image_lower {
     char *option;

@@ -2,18 +2,16 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/names.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "image/change.h"
-#include "image/collect.h"
 #include "image/hash.h"
 #include "image/helper.h"
-#include "image/layer.h"
 #include "image/manifest.h"
-#include "image/tags.h"
 #include "json/write.h"
 
 #include <string.h>
-#include <sys/file.h>
 
 static void put_config(struct json_writer *writer, const struct image_config *config) {
     json_begin_object(writer, "config");
@@ -49,55 +47,58 @@ static void describe(const struct import *import, const struct digest *layer, st
     json_writer_close(&writer);
 }
 
-/* Each step needs only the ones before it. A NULL name stands for the built-in image. */
-static int publish(int store, const struct staged_layer *layer, const struct buffer *config,
-                   const struct image_name *name, struct error *err) {
-    struct digest id = hash_of(config->data, config->size);
-    AUTO_FREE char *path = xformat(STORE_CONFIGS "/%s", id.hex);
-    if (layer_commit(store, layer, err) < 0 ||
-        file_replace_durably(store, path, config->data, config->size, 0600, err) < 0)
-        return -err->code;
-    if (!name)
-        return store_write_link(store, STORE_BASE_LINK, &id, err);
-    struct tag tag = { *name, id };
-    if (!*name->tag)
-        memcpy(tag.name.tag, id.hex, sizeof id.hex);
-    return tags_overwrite(store, &tag, err);
+enum { HAS_SYSTEM = 1, HAS_LIST = 2, HAS_CONFIG = 4, HAS_LAYOUT = 8, HAS_INDEX = 16 };
+
+static int note_sign(int dir, const char *name, unsigned char type, void *signs,
+                     struct error *err) {
+    (void)dir, (void)type, (void)err;
+    static const struct name known[] = {
+        { "bin", HAS_SYSTEM },        { "usr", HAS_SYSTEM },       { "manifest.json", HAS_LIST },
+        { "oci-layout", HAS_LAYOUT }, { "index.json", HAS_INDEX }, { 0 },
+    };
+    const struct name *sign = name_find(known, name);
+    if (sign)
+        *(int *)signs |= (int)sign->value;
+    else if (strcspn(name, ".") == DIGEST_DIGITS && text_equal(name + DIGEST_DIGITS, ".json"))
+        *(int *)signs |= HAS_CONFIG;
+    return 0;
 }
 
-static int commit(const struct home *home, int store, const struct staged_layer *layer,
-                  const struct buffer *config, const struct image_name *name, struct error *err) {
-    if (config->size > IMAGE_CONFIG_SIZE_MAX)
-        return error_set(err, E2BIG, "the config is larger than the limit of %d bytes",
-                         IMAGE_CONFIG_SIZE_MAX);
-    if (image_store_lock(store, LOCK_EX, err) < 0)
+/* It goes by the names at the top, since only a confined process may parse what is in the files. */
+static int refuse_saved_image(const struct intake *intake, const struct digest *layer,
+                              struct error *err) {
+    AUTO_FREE char *path = xformat("%s/" LAYER_ROOT, layer->hex);
+    AUTO_FD int root = store_open_folder(intake->staging.fd, path, err);
+    int signs = 0;
+    if (root < 0 || directory_visit(root, note_sign, &signs, err) < 0)
         return -err->code;
-    int result = publish(store, layer, config, name, err);
-    store_collect(home, store);
-    image_store_unlock(store);
-    return result;
+    bool is_dockers = (signs & HAS_LIST) && (signs & HAS_CONFIG);
+    bool is_layout = (signs & HAS_LAYOUT) && (signs & HAS_INDEX);
+    if ((is_dockers || is_layout) && !(signs & HAS_SYSTEM))
+        return error_set(err, EINVAL,
+                         "it is a saved image, not a root filesystem; use 'sandbar load'");
+    return 0;
 }
 
 int image_import(const struct home *home, const struct import *import, struct digest *id,
                  struct error *err) {
-    AUTO_FD int store = home_enter(home, err) ?: image_store_open(home, err);
-    if (store < 0)
-        return store;
-    staging_sweep(store); /* the space may be needed */
-    struct staged_layer layer;
-    struct layer_source source = { import->input, .size_limit = import->size_limit };
-    int result = layer_stage(home, store, &source, &layer, err);
-    if (result == 0) {
-        AUTO_BUFFER struct buffer config = { 0 };
-        describe(import, &layer.facts.digest, &config);
-        *id = hash_of(config.data, config.size);
-        result = commit(home, store, &layer, &config, &import->name, err);
-    }
-    if (result == 0)
-        layer_warn_of_losses(&layer.facts.losses);
-    staging_close(&layer.staging);
-    staging_sweep(store);
-    return result;
+    AUTO_INTAKE struct intake intake = { 0 };
+    const struct layer_source source = { import->input, .size_limit = import->size_limit };
+    struct layer_facts layer = { 0 };
+    if (intake_open(home, &intake, err) < 0 ||
+        intake_add_layer(&intake, &source, &layer, err) < 0 ||
+        refuse_saved_image(&intake, &layer.digest, err) < 0)
+        return -err->code;
+
+    AUTO_BUFFER struct buffer config = { 0 };
+    describe(import, &layer.digest, &config);
+    *id = hash_of(config.data, config.size);
+    const struct new_image image = { config.data, config.size, import->name,
+                                     .name_count = import->name != NULL, .replaces = true };
+    if (intake_commit(&intake, &image, 1, err) < 0)
+        return -err->code;
+    layer_warn_of_losses(&layer.losses);
+    return 0;
 }
 
 static int check_base(struct buffer *config, const struct digest *layer, struct error *err) {
@@ -114,18 +115,20 @@ int image_import_base(const struct home *home, const char *folder, struct error 
     AUTO_FREE char *config_path = xformat("%s/" BASE_CONFIG_FILE, folder);
     AUTO_FREE char *archive_path = xformat("%s/" BASE_ARCHIVE_FILE, folder);
     AUTO_BUFFER struct buffer config = { 0 };
-    AUTO_FD int store = home_enter(home, err) ?: image_store_open(home, err);
-    if (store < 0 || file_read(AT_FDCWD, config_path, IMAGE_CONFIG_SIZE_MAX, &config, err) < 0)
+    AUTO_INTAKE struct intake intake = { 0 };
+    if (intake_open(home, &intake, err) < 0 ||
+        file_read(AT_FDCWD, config_path, IMAGE_CONFIG_SIZE_MAX, &config, err) < 0)
         return -err->code;
     AUTO_FD int input = open(archive_path, O_RDONLY | O_CLOEXEC);
     if (input < 0)
         return error_errno(err, "open %s", archive_path);
-    struct staged_layer layer;
-    struct layer_source source = { input, .size_limit = IMPORT_DEFAULT_SIZE_LIMIT };
-    int result = layer_stage(home, store, &source, &layer, err)
-                     ?: check_base(&config, &layer.facts.digest, err)
-                     ?: commit(home, store, &layer, &config, NULL, err);
-    staging_close(&layer.staging);
-    staging_sweep(store);
-    return result < 0 ? error_wrap(err, "%s", archive_path) : 0;
+
+    static const struct image_name name = { IMAGE_BASE, IMAGE_DEFAULT_TAG };
+    const struct layer_source source = { input, .size_limit = INTAKE_DEFAULT_SIZE_LIMIT };
+    const struct new_image image = { buffer_text(&config), config.size, &name, .name_count = 1 };
+    struct layer_facts layer = { 0 };
+    if (intake_add_layer(&intake, &source, &layer, err) < 0 ||
+        check_base(&config, &layer.digest, err) < 0 || intake_commit(&intake, &image, 1, err) < 0)
+        return error_wrap(err, "%s", archive_path);
+    return 0;
 }

@@ -2,14 +2,12 @@
  * which is atomic, the store's images are as they were. Only the helper links this. */
 #pragma once
 
-#include "image/store.h"
-
-#define IMPORT_DEFAULT_SIZE_LIMIT (UINT64_C(64) << 30)
+#include "image/intake.h"
 
 struct import {
     int input;
     uint64_t size_limit;
-    struct image_name name; /* IMAGE_UNNAMED with an empty tag keeps it under its id */
+    const struct image_name *name; /* NULL keeps it as IMAGE_UNNAMED */
     struct image_config config;
     const char *comment; /* may be NULL */
 };

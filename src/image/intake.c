@@ -51,12 +51,14 @@ int intake_has_layer(const struct intake *intake, const struct digest *diff_id, 
     return staging_claim_layer(&intake->staging, diff_id, err) ?: 1;
 }
 
-static int check_digest(const char *what, const struct digest *expected, const struct digest *found,
+int intake_claim_layers(const struct intake *intake, const struct image_description *image,
                         struct error *err) {
-    if (!expected || digest_equal(expected, found))
-        return 0;
-    return error_set(err, EBADMSG, "wrong digest: %s " DIGEST_PREFIX "%s, not " DIGEST_PREFIX "%s",
-                     what, found->hex, expected->hex);
+    FOR_EACH(layer, image->layers) {
+        int found = intake_has_layer(intake, layer, err);
+        if (found <= 0)
+            return found ?: error_set(err, ENOENT, "the store lacks the layer %s", layer->hex);
+    }
+    return 0;
 }
 
 int intake_keep_layer(const struct intake *intake, const struct staged_layer *layer,
@@ -66,19 +68,6 @@ int intake_keep_layer(const struct intake *intake, const struct staged_layer *la
         errno != ENOTEMPTY && errno != EEXIST && errno != ENOTDIR) /* else it is there already */
         return error_errno(err, "write to the store");
     return 0;
-}
-
-int intake_add_layer(const struct intake *intake, const struct layer_source *source,
-                     struct layer_facts *facts, struct error *err) {
-    struct staged_layer layer = { 0 };
-    int result =
-        layer_stage(intake->home, intake->store, source, &layer, err)
-            ?: check_digest("its bytes have", source->blob, &layer.facts.blob, err)
-            ?: check_digest("its content has", source->diff_id, &layer.facts.digest, err)
-            ?: intake_keep_layer(intake, &layer, err);
-    staging_close(&layer.staging);
-    *facts = layer.facts;
-    return result;
 }
 
 static int publish_layers(const struct intake *intake, const struct new_image *image,
@@ -107,15 +96,15 @@ static int publish_config(int store, const struct new_image *image, struct error
     return file_replace_durably(store, path, image->config, image->config_size, 0600, err);
 }
 
-static int keep_unnamed(int store, const struct tag *unnamed, struct error *err) {
+static int keep_unnamed(int store, const struct digest *id, struct error *err) {
     AUTO_ARENA struct arena arena = { 0 };
     struct tags tags;
     if (tags_list(store, &arena, &tags, err) < 0)
         return -err->code;
     FOR_EACH(tag, tags)
-        if (digest_equal(&tag->id, &unnamed->id))
+        if (digest_equal(&tag->id, id))
             return 0;
-    return tags_set(store, unnamed, err);
+    return tags_keep(store, id, err);
 }
 
 static int hand_to_holder(const struct home *home, const struct new_image *image,
@@ -127,24 +116,22 @@ static int hand_to_holder(const struct home *home, const struct new_image *image
 }
 
 /* The name `base` comes only with the built-in image itself. */
-static int publish_name(int store, const struct tag *tag, struct error *err) {
-    return image_name_is_base(&tag->name) ? store_write_link(store, STORE_BASE_LINK, &tag->id, err)
-                                          : tags_set(store, tag, err);
+static int publish_name(int store, const struct tag *tag, bool replaces, struct error *err) {
+    if (image_name_is_base(&tag->name))
+        return store_write_link(store, STORE_BASE_LINK, &tag->id, err);
+    return replaces ? tags_overwrite(store, tag, err) : tags_set(store, tag, err);
 }
 
 static int publish_names(int store, const struct new_image *image, struct error *err) {
-    struct tag unnamed = { { .repository = IMAGE_UNNAMED },
-                           hash_of(image->config, image->config_size) };
-    memcpy(unnamed.name.tag, unnamed.id.hex, sizeof unnamed.id.hex);
-    if (image->origin && origins_add(store, &unnamed.id, image->origin, err) < 0)
+    const struct digest id = hash_of(image->config, image->config_size);
+    if (image->origin && origins_add(store, &id, image->origin, err) < 0)
         return -err->code;
     if (image->name_count == 0)
-        return keep_unnamed(store, &unnamed, err);
+        return keep_unnamed(store, &id, err);
     for (size_t i = 0; i < image->name_count; i++)
-        if (publish_name(store, &(struct tag){ image->names[i], unnamed.id }, err) < 0)
+        if (publish_name(store, &(struct tag){ image->names[i], id }, image->replaces, err) < 0)
             return -err->code;
-    int result = tags_remove(store, &unnamed.name, err);
-    return result == -ENOENT ? 0 : result;
+    return tags_forget(store, &id, err);
 }
 
 /* Names come last, since nothing shows until then and they need next to no space. */

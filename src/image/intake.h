@@ -27,6 +27,9 @@ void intake_close(struct intake *intake);
 /* 1 if the store or the intake has the layer, which then stays until intake_close(); else 0. */
 int intake_has_layer(const struct intake *intake, const struct digest *diff_id, struct error *err);
 
+/* The same for each of a stored image's, so that they outlast it. A missing one is ENOENT. */
+int intake_claim_layers(const struct intake *intake, const struct image_description *image,
+                        struct error *err);
 /* Unpacks `source` (extract.h) in a confined process. A wrong digest is EBADMSG. For
  * `facts->losses`, see layer_warn_of_losses(). */
 int intake_add_layer(const struct intake *intake, const struct layer_source *source,
@@ -43,6 +46,7 @@ struct new_image {
     size_t name_count;
     const char *origin; /* or NULL; see origins.h */
     const char *holder; /* or NULL; a folder in HOME_SANDBOXES that keeps it, in place of names */
+    bool replaces;      /* an image that loses a name to it is not kept as IMAGE_UNNAMED */
 };
 /* Each layer of each config was added, or found by intake_has_layer(). */
 int intake_commit(const struct intake *intake, const struct new_image *images, size_t count,

@@ -1,17 +1,28 @@
 #include "image/layer.h"
 
-#include "base/file.h"
+#include "base/fd.h"
 #include "base/log.h"
 #include "base/scope.h"
-#include "image/unpack.h"
 #include "json/write.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 
-int layer_write_facts(const struct staged_layer *layer, struct error *err) {
+/* Nobody reads a staging folder, so the file needs no temporary name. */
+static int add_file(int folder, const char *name, const struct buffer *content,
+                    struct sync_batch *unsynced, struct error *err) {
+    AUTO_FD int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || fd_write_all(fd, content->data, content->size) < 0)
+        return error_errno(err, "write to the store");
+    sync_batch_add(unsynced, fd_give(&fd));
+    return 0;
+}
+
+int layer_complete(const struct staged_layer *layer, struct sync_batch *unsynced,
+                   struct error *err) {
+    int folder = layer->staging.fd;
     if (layer->facts.losses.owners &&
-        file_replace_durably(layer->staging.fd, LAYER_FLATTENED, "", 0, 0600, err) < 0)
+        add_file(folder, LAYER_FLATTENED, &(struct buffer){ 0 }, unsynced, err) < 0)
         return -err->code;
     AUTO_BUFFER struct buffer text = { 0 };
     struct json_writer writer = json_writer_open(&text, JSON_INDENTED);
@@ -20,24 +31,10 @@ int layer_write_facts(const struct staged_layer *layer, struct error *err) {
     json_put_u64(&writer, "archiveSize", layer->facts.archive_size);
     json_end_object(&writer);
     json_writer_close(&writer);
-    return file_replace_durably(layer->staging.fd, LAYER_FACTS, text.data, text.size, 0600, err);
-}
-
-int layer_stage(const struct home *home, int store, const struct layer_source *source,
-                struct staged_layer *layer, struct error *err) {
-    layer->staging.fd = -1;
-    if (staging_open(store, &layer->staging, err) < 0)
+    if (add_file(folder, LAYER_FACTS, &text, unsynced, err) < 0 ||
+        sync_batch_wait(unsynced, err) < 0)
         return -err->code;
-    AUTO_FREE char *path = xformat("%s/" HOME_IMAGES "/%s", home->path, layer->staging.path);
-    return unpack_confined(source, path, &layer->facts, err) ?: layer_write_facts(layer, err);
-}
-
-int layer_commit(int store, const struct staged_layer *layer, struct error *err) {
-    AUTO_FREE char *path = xformat(STORE_LAYERS "/%s", layer->facts.digest.hex);
-    if (renameat(store, layer->staging.path, store, path) < 0 && errno != ENOTEMPTY &&
-        errno != EEXIST)
-        return error_errno(err, "write %s to the store", path);
-    return 0;
+    return fsync(folder) < 0 ? error_errno(err, "write to the store") : 0;
 }
 
 void layer_warn_of_losses(const struct layer_losses *losses) {

@@ -54,21 +54,17 @@ struct plan {
     struct layer_pool pool;
 };
 
-static int compare_digests(const void *a, const void *b) {
-    return strcmp(a, b);
-}
-
 static void keep_key(void *key) {
     (void)key;
 }
 
 static int plan_layer(struct plan *plan, const struct saved_layer *layer,
                       const struct digest *diff_id, struct error *err) {
-    if (tfind(diff_id->hex, &plan->seen, compare_digests))
+    if (tfind(diff_id->hex, &plan->seen, digest_compare))
         return 0;
     struct digest *digests = arena_alloc(plan->arena, 2, sizeof *digests);
     digests[0] = *diff_id;
-    if (!tsearch(digests[0].hex, &plan->seen, compare_digests))
+    if (!tsearch(digests[0].hex, &plan->seen, digest_compare))
         return error_set(err, ENOMEM, "list the layers: %m");
     int stored = intake_has_layer(plan->intake, diff_id, err);
     if (stored != 0)

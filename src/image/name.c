@@ -11,7 +11,6 @@
 #define DIGITS "0123456789"
 #define LOWER "abcdefghijklmnopqrstuvwxyz"
 #define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
-#define DEFAULT_TAG "latest"
 
 /* The skip_ functions return what follows their part of the grammar, or NULL if it is not there. */
 static const char *skip_some(const char *text, const char *set) {
@@ -91,8 +90,10 @@ static void shorten(char *repository) {
 static const char *parse(const char *text, struct image_name *out) {
     if (strchr(text, '@'))
         return "a digest cannot be part of a name";
+    if (strstr(text, "://"))
+        return "it is not a URL: leave out the part up to \"://\"";
     const char *colon = strchr(strrchr(text, '/') ?: text, ':');
-    const char *tag = colon ? colon + 1 : DEFAULT_TAG;
+    const char *tag = colon ? colon + 1 : IMAGE_DEFAULT_TAG;
     size_t size = colon ? (size_t)(colon - text) : strlen(text);
     if (size > IMAGE_REPOSITORY_MAX)
         return "the repository is longer than 255 characters";
@@ -119,7 +120,15 @@ int image_name_parse(const char *text, struct image_name *out, struct error *err
 }
 
 bool image_name_is_base(const struct image_name *name) {
-    return text_equal(name->repository, IMAGE_BASE) && text_equal(name->tag, DEFAULT_TAG);
+    return text_equal(name->repository, IMAGE_BASE) && text_equal(name->tag, IMAGE_DEFAULT_TAG);
+}
+
+int image_new_name_parse(const char *text, struct image_name *out, struct error *err) {
+    if (image_name_parse(text, out, err) < 0)
+        return -err->code;
+    if (image_name_is_base(out))
+        return error_set(err, EINVAL, "image " IMAGE_BASE " is built in; choose another name");
+    return 0;
 }
 
 int image_reference_parse(const char *text, struct image_name *out, struct error *err) {
@@ -135,6 +144,10 @@ int image_reference_parse(const char *text, struct image_name *out, struct error
         return error_set(err, EINVAL, "invalid image name '%s': %s", text, fault);
     snprintf(out->tag, sizeof out->tag, "%s", at);
     return 0;
+}
+
+bool image_reference_has_tag(const char *text) {
+    return strchr(strrchr(text, '/') ?: text, ':') != NULL;
 }
 
 bool image_name_digest(const struct image_name *name, struct digest *out) {

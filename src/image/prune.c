@@ -1,52 +1,10 @@
 #include "image/prune.h"
 
-#include "base/file.h"
-#include "base/log.h"
 #include "base/scope.h"
 #include "image/collect.h"
+#include "image/staging.h"
 
-#include <fts.h>
 #include <sys/file.h>
-#include <sys/stat.h>
-
-/* A file's blocks are shared among its names. What cannot be reached counts as nothing. */
-static uint64_t disk_usage(char *path) {
-    FTS *walk = fts_open((char *[]){ path, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
-    if (!walk)
-        return 0;
-    uint64_t total = 0;
-    for (const FTSENT *entry; (entry = fts_read(walk));) {
-        const struct stat *status = entry->fts_statp;
-        if (entry->fts_info == FTS_D)
-            total += (uint64_t)status->st_blocks * S_BLKSIZE;
-        else if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
-            total += (uint64_t)status->st_blocks * S_BLKSIZE / MAX(status->st_nlink, 1);
-    }
-    fts_close(walk);
-    return total;
-}
-
-struct sweep {
-    const struct home *home;
-    uint64_t *reclaimed;
-};
-
-static int sweep_and_count(int dir, const char *name, unsigned char type, void *context,
-                           struct error *err) {
-    (void)type;
-    const struct sweep *sweep = context;
-    AUTO_FD int fd = store_open_folder(dir, name, err);
-    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
-        return 0;
-    AUTO_FREE char *path =
-        xformat("%s/" HOME_IMAGES "/" STORE_STAGING "/%s", sweep->home->path, name);
-    uint64_t size = disk_usage(path);
-    if (tree_remove(dir, name, err) < 0)
-        log_warning("a leftover stays in the store: %s", err->text);
-    else
-        *sweep->reclaimed += size;
-    return 0;
-}
 
 static bool is_unwanted(const struct catalog_image *image, bool all,
                         const struct catalog_filter *filter) {
@@ -88,8 +46,6 @@ int image_prune(const struct home *home, bool all, const struct catalog_filter *
         return -err->code;
     store_collect(home, store);
     image_store_unlock(store);
-    AUTO_FD int staging = store_open_folder(store, STORE_STAGING, err);
-    if (staging < 0)
-        return staging;
-    return directory_visit(staging, sweep_and_count, &(struct sweep){ home, &out->reclaimed }, err);
+    out->reclaimed = staging_sweep_counting(store);
+    return 0;
 }

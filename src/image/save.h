@@ -8,21 +8,21 @@
 
 #include "image/tags.h"
 
-struct saved_layer {
+struct save_layer {
     struct digest digest;
     uint64_t size;
     int archive;
 };
-struct saved_image {
+struct save_image {
     struct digest id;
     LIST_OF(struct image_name) names;
     const char *config;
     size_t config_size;
-    LIST_OF(struct saved_layer) layers; /* the descriptors are borrowed */
+    LIST_OF(struct save_layer) layers; /* the descriptors are borrowed */
 };
 struct save {
-    LIST_OF(struct saved_image) images;
-    LIST_OF(struct saved_layer) layers; /* each once */
+    LIST_OF(struct save_image) images;
+    LIST_OF(struct save_layer) layers; /* each once */
     struct arena arena;
 };
 

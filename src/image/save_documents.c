@@ -29,7 +29,7 @@ static struct json_writer begin_document(struct buffer *out, const char *type) {
     return writer;
 }
 
-void save_put_manifest(const struct saved_image *image, struct buffer *out) {
+void save_put_manifest(const struct save_image *image, struct buffer *out) {
     struct json_writer writer = begin_document(out, MEDIA_TYPE("manifest.v1+json"));
     begin_descriptor(&writer, "config", MEDIA_TYPE("config.v1+json"), &image->id,
                      image->config_size);
@@ -46,12 +46,9 @@ void save_put_manifest(const struct saved_image *image, struct buffer *out) {
 
 /* What image_name_parse() took off the front. */
 static const char *implied_prefix(const char *repository) {
-    const char *slash = strchr(repository, '/');
-    if (!slash)
+    if (!strchr(repository, '/'))
         return IMAGE_DEFAULT_REGISTRY "/library/";
-    bool has_host = text_after(repository, "localhost/") ||
-                    repository + strcspn(repository, ".:ABCDEFGHIJKLMNOPQRSTUVWXYZ") < slash;
-    return has_host ? "" : IMAGE_DEFAULT_REGISTRY "/";
+    return image_repository_has_host(repository) ? "" : IMAGE_DEFAULT_REGISTRY "/";
 }
 
 /* The whole name serves as the ref too: a bare tag would not tell two images apart. */
@@ -91,7 +88,7 @@ void save_put_docker_manifest(const struct save *save, struct buffer *out) {
         put_digest(&writer, "Config", SAVE_BLOBS, &image->id);
         json_begin_array(&writer, "RepoTags");
         FOR_EACH(name, image->names) {
-            AUTO_FREE char *text = xformat("%s:%s", name->repository, name->tag);
+            AUTO_FREE char *text = image_name_format(name);
             json_put_string(&writer, NULL, text);
         }
         json_end_array(&writer);

@@ -7,7 +7,7 @@
 #define SAVE_BLOBS "blobs/sha256/"
 
 /* An image's OCI manifest. */
-void save_put_manifest(const struct saved_image *image, struct buffer *out);
+void save_put_manifest(const struct save_image *image, struct buffer *out);
 /* index.json, with an entry for each name, or one for an image with none. */
 void save_put_index(const struct save *save, struct buffer *out);
 /* Docker's manifest.json. */

@@ -10,7 +10,7 @@
 #include <sys/file.h>
 
 static int open_layer(int store, const struct digest *digest, struct save *save,
-                      struct saved_layer *out, struct error *err) {
+                      struct save_layer *out, struct error *err) {
     FOR_EACH(layer, save->layers)
         if (digest_equal(&layer->digest, digest)) {
             *out = *layer;
@@ -23,12 +23,12 @@ static int open_layer(int store, const struct digest *digest, struct save *save,
     int archive = openat(store, path, O_RDONLY | O_CLOEXEC);
     if (archive < 0)
         return error_errno(err, "open %s in the store", path);
-    *out = (struct saved_layer){ *digest, sizes.archive, archive };
+    *out = (struct save_layer){ *digest, sizes.archive, archive };
     *LIST_ADD(&save->arena, save->layers) = *out;
     return 0;
 }
 
-static int open_image(int store, struct save *save, struct saved_image *image, struct error *err) {
+static int open_image(int store, struct save *save, struct save_image *image, struct error *err) {
     AUTO_ARENA struct arena scratch = { 0 };
     AUTO_BUFFER struct buffer text = { 0 };
     const char *path = arena_format(&scratch, STORE_CONFIGS "/%s", image->id.hex);
@@ -48,7 +48,7 @@ static int open_image(int store, struct save *save, struct saved_image *image, s
 }
 
 static void add_tag(struct save *save, const struct tag *tag) {
-    struct saved_image *image = NULL;
+    struct save_image *image = NULL;
     FOR_EACH(known, save->images)
         if (digest_equal(&known->id, &tag->id))
             image = known;
@@ -68,8 +68,8 @@ static void add_tag(struct save *save, const struct tag *tag) {
 /* Returns how many tags the repository has, and 0 if the reference is something else. */
 static int add_repository(int store, const char *reference, struct save *save, struct error *err) {
     struct image_name name;
-    if (strchr(strrchr(reference, '/') ?: reference, ':') ||
-        image_name_parse(reference, &name, err) < 0 || image_name_is_base(&name))
+    if (image_reference_has_tag(reference) || image_name_parse(reference, &name, err) < 0 ||
+        image_name_is_base(&name))
         return 0;
     AUTO_ARENA struct arena arena = { 0 };
     struct tags tags;

@@ -58,7 +58,7 @@ static int put_blob(struct archive *archive, const void *data, size_t size, stru
     return put_file(archive, path, data, size, err);
 }
 
-static int copy_layer(struct archive *archive, const struct saved_layer *layer,
+static int copy_layer(struct archive *archive, const struct save_layer *layer,
                       struct tar_stream *stream, struct error *err) {
     struct hash hash;
     hash_start(&hash);
@@ -81,7 +81,7 @@ static int copy_layer(struct archive *archive, const struct saved_layer *layer,
 }
 
 /* Layers go out uncompressed: then the blob's digest and size are known before its first byte. */
-static int put_layer(struct archive *archive, const struct saved_layer *layer, struct error *err) {
+static int put_layer(struct archive *archive, const struct save_layer *layer, struct error *err) {
     AUTO_FREE char *path = xformat(SAVE_BLOBS "%s", layer->digest.hex);
     if (put_header(archive, path, layer->size, err) < 0)
         return -err->code;

@@ -235,7 +235,7 @@ static struct strings usable_name(struct search *search, const char *text) {
     if (text_is_empty(text))
         return names;
     char *plain = arena_copy(search->arena, text, strcspn(text, "@"));
-    if (strchr(text, '@') && !strchr(strrchr(plain, '/') ?: plain, ':'))
+    if (strchr(text, '@') && !image_reference_has_tag(plain))
         return names;
     if (image_name_parse(plain, &name, &err) == 0)
         *LIST_ADD(search->arena, names) = plain;

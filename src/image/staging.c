@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/scope.h"
 
+#include <fts.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/file.h>
@@ -48,20 +49,53 @@ int staging_discard(int store, int dir, const char *name, struct error *err) {
     return renameat(dir, name, store, place.path) < 0 ? error_errno(err, "remove %s", name) : 0;
 }
 
-static int sweep_one(int dir, const char *name, unsigned char type, void *context,
+/* A file's blocks are shared among its names. What cannot be reached counts as nothing. */
+static uint64_t disk_usage(int dir, const char *name) {
+    AUTO_FREE char *path = xformat("/proc/self/fd/%d/%s", dir, name);
+    FTS *walk = fts_open((char *[]){ path, NULL }, FTS_PHYSICAL | FTS_NOCHDIR | FTS_XDEV, NULL);
+    if (!walk)
+        return 0;
+    uint64_t total = 0;
+    for (const FTSENT *entry; (entry = fts_read(walk));) {
+        const struct stat *status = entry->fts_statp;
+        if (entry->fts_info == FTS_D)
+            total += (uint64_t)status->st_blocks * S_BLKSIZE;
+        else if (entry->fts_info == FTS_F || entry->fts_info == FTS_SL)
+            total += (uint64_t)status->st_blocks * S_BLKSIZE / MAX(status->st_nlink, 1);
+    }
+    fts_close(walk);
+    return total;
+}
+
+static int sweep_one(int dir, const char *name, unsigned char type, void *freed,
                      struct error *err) {
-    (void)type, (void)context;
+    (void)type;
     AUTO_FD int fd = store_open_folder(dir, name, err);
-    if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 && tree_remove(dir, name, err) < 0)
+    if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0)
+        return 0;
+    uint64_t size = freed ? disk_usage(dir, name) : 0;
+    if (tree_remove(dir, name, err) < 0)
         log_warning("a leftover stays in the store: %s", err->text);
+    else if (freed)
+        *(uint64_t *)freed += size;
     return 0;
 }
 
-void staging_sweep(int store) {
+static void sweep(int store, uint64_t *freed) {
     struct error err;
     AUTO_FD int folder = store_open_folder(store, STORE_STAGING, &err);
-    if (folder < 0 || directory_visit(folder, sweep_one, NULL, &err) < 0)
+    if (folder < 0 || directory_visit(folder, sweep_one, freed, &err) < 0)
         log_warning("leftovers stay in the store: %s", err.text);
+}
+
+void staging_sweep(int store) {
+    sweep(store, NULL);
+}
+
+uint64_t staging_sweep_counting(int store) {
+    uint64_t freed = 0;
+    sweep(store, &freed);
+    return freed;
 }
 
 int staging_claim_layer(const struct staging *staging, const struct digest *layer,

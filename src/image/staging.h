@@ -16,6 +16,8 @@ void staging_close(struct staging *staging);
 int staging_discard(int store, int dir, const char *name, struct error *err);
 /* Removes the leftovers. One that will not go draws a warning. */
 void staging_sweep(int store);
+/* The same, but slower. Returns the bytes of disk that came back. */
+uint64_t staging_sweep_counting(int store);
 
 /* Keeps a stored layer from being collected while the folder is open. Needs the store's lock. */
 int staging_claim_layer(const struct staging *staging, const struct digest *layer,

@@ -118,14 +118,17 @@ static struct tag unnamed(const struct digest *id) {
     return tag;
 }
 
+int tags_keep(int store, const struct digest *id, struct error *err) {
+    struct tag tag = unnamed(id);
+    return tags_overwrite(store, &tag, err);
+}
+
 int tags_set(int store, const struct tag *tag, struct error *err) {
     AUTO_FREE char *path = link_path(&tag->name);
     struct digest old;
-    if (store_read_link(store, path, &old, err) == 0 && !digest_equal(&old, &tag->id)) {
-        struct tag displaced = unnamed(&old);
-        if (tags_overwrite(store, &displaced, err) < 0)
-            return -err->code;
-    }
+    if (store_read_link(store, path, &old, err) == 0 && !digest_equal(&old, &tag->id) &&
+        tags_keep(store, &old, err) < 0)
+        return -err->code;
     return tags_overwrite(store, tag, err);
 }
 

@@ -22,5 +22,6 @@ int tags_set(int store, const struct tag *tag, struct error *err);
 /* The same, but that image is not kept. */
 int tags_overwrite(int store, const struct tag *tag, struct error *err);
 int tags_remove(int store, const struct image_name *name, struct error *err);
-/* Stops keeping an image as IMAGE_UNNAMED, if it was. */
+/* Keeps an image as IMAGE_UNNAMED, and stops that if it was so kept. */
+int tags_keep(int store, const struct digest *id, struct error *err);
 int tags_forget(int store, const struct digest *id, struct error *err);

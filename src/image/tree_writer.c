@@ -4,14 +4,13 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "image/layer_marks.h"
 #include "image/owners.h"
 #include "linux/root_path.h"
 
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
-#define WHITEOUT_PREFIX ".wh."
-#define OPAQUE_MARKER ".wh..wh..opq"
 enum { EARLY_WRITEBACK_SIZE = 1 << 20, OPEN_FOLDER = O_RDONLY | O_DIRECTORY | O_CLOEXEC };
 
 struct member {
@@ -68,19 +67,13 @@ static void entry_times(struct archive_entry *entry, struct timespec times[2]) {
         times[0] = (struct timespec){ archive_entry_atime(entry), archive_entry_atime_nsec(entry) };
 }
 
-/* Anything else would steer overlayfs, or the host's security modules. */
-static bool is_kept_attribute(const char *name) {
-    return text_equal(name, "security.capability") || text_after(name, "system.posix_acl_") ||
-           (text_after(name, "user.") && !text_after(name, "user.overlay."));
-}
-
 static int set_attributes(int fd, struct archive_entry *entry, struct error *err) {
     const char *name;
     const void *value;
     size_t size;
     archive_entry_xattr_reset(entry);
     while (archive_entry_xattr_next(entry, &name, &value, &size) == ARCHIVE_OK)
-        if (is_kept_attribute(name) && fsetxattr(fd, name, value, size, 0) < 0)
+        if (layer_keeps_attribute(name) && fsetxattr(fd, name, value, size, 0) < 0)
             return error_errno(err, "set the attribute %s", name);
     return 0;
 }
@@ -146,9 +139,7 @@ static int add_file(struct tree_writer *writer, const struct member *member, str
         return error_errno(err, "create");
     if (write_content(writer, fd, member, err) < 0 || set_metadata(fd, member->entry, err) < 0)
         return -err->code;
-    if (writer->file_count < TREE_FILES_SYNCED_SINGLY)
-        writer->first_files[writer->file_count] = fd_give(&fd);
-    writer->file_count++;
+    sync_batch_add(&writer->files, fd_give(&fd));
     return 0;
 }
 
@@ -298,18 +289,11 @@ int tree_writer_add(struct tree_writer *writer, struct archive *archive,
 
 int tree_writer_finish(struct tree_writer *writer, struct error *err) {
     leave_parent(writer);
-    /* syncfs() is the quicker for many files, but it waits for other programs' data too. */
-    if (writer->file_count > TREE_FILES_SYNCED_SINGLY)
-        return syncfs(writer->root) < 0 ? error_errno(err, "write to the store") : 0;
-    for (size_t i = 0; i < writer->file_count; i++)
-        if (fsync(writer->first_files[i]) < 0)
-            return error_errno(err, "write to the store");
-    return 0;
+    return sync_batch_wait(&writer->files, err);
 }
 
 void tree_writer_close(struct tree_writer *writer) {
     leave_parent(writer);
-    for (size_t i = 0; i < MIN(writer->file_count, TREE_FILES_SYNCED_SINGLY); i++)
-        drop_fd(&writer->first_files[i]);
+    sync_batch_close(&writer->files);
     buffer_free(&writer->marks);
 }

@@ -6,12 +6,11 @@
 #include "base/buffer.h"
 #include "image/extract.h"
 #include "image/member_path.h"
+#include "image/sync_batch.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <time.h>
-
-enum { TREE_FILES_SYNCED_SINGLY = 16 };
 
 /* Set `root` and `rootless`, and zero the rest. */
 struct tree_writer {
@@ -28,8 +27,7 @@ struct tree_writer {
     bool parent_has_whiteouts;
     struct timespec parent_times[2];
 
-    int first_files[TREE_FILES_SYNCED_SINGLY];
-    size_t file_count;
+    struct sync_batch files;
 };
 
 /* Reads the member's data from `archive`. A failure to read it is EBADMSG. */

@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "image/confined.h"
+#include "image/layer_marks.h"
 #include "image/store.h"
 #include "linux/root_path.h"
 
@@ -48,10 +49,8 @@ static int take_facts(struct buffer *report, struct layer_facts *facts, struct e
 
 /* overlayfs lists the whiteouts of a folder that is in one layer only, unless it has an origin. */
 static int set_mark(int folder, char mark) {
-    bool opaque = mark == MARK_OPAQUE;
-    AUTO_FREE char *name = xformat("%s.overlay.%s", home_rootless_ids() ? "user" : "trusted",
-                                   opaque ? "opaque" : "origin");
-    return fsetxattr(folder, name, "y", opaque ? 1 : 0, 0);
+    return mark == MARK_OPAQUE ? fsetxattr(folder, layer_opaque_attribute(), "y", 1, 0)
+                               : fsetxattr(folder, layer_origin_attribute(), "", 0, 0);
 }
 
 static int mark_folders(const char *path, struct buffer *list, struct error *err) {

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/fd.h"
 #include "base/scope.h"
+#include "image/manifest.h"
 #include "registry/auth.h"
 #include "registry/refusal.h"
 
@@ -10,9 +11,7 @@
 #include <string.h>
 
 #define MANIFEST_TYPES                                                                             \
-    "application/vnd.oci.image.index.v1+json, application/vnd.oci.image.manifest.v1+json, "        \
-    "application/vnd.docker.distribution.manifest.list.v2+json, "                                  \
-    "application/vnd.docker.distribution.manifest.v2+json"
+    MEDIA_OCI_INDEX ", " MEDIA_OCI_MANIFEST ", " MEDIA_DOCKER_INDEX ", " MEDIA_DOCKER_MANIFEST
 enum { FIRST_WAIT_MS = 200, CHALLENGES_MAX = 3 };
 
 struct download {

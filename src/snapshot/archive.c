@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "copy/inodes.h"
 #include "image/hash.h"
+#include "image/layer_marks.h"
 #include "sandbox/name.h"
 #include "snapshot/pax.h"
 #include "snapshot/walk.h"
@@ -13,8 +14,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#define WHITEOUT_PREFIX ".wh."
-#define OPAQUE_MARKER ".wh..wh..opq"
 enum {
     SPARSE_HOLES_MIN = 1 << 20,  /* not every tool keeps a sparse member, so less is written out */
     SPARSE_EXTENTS_MAX = 20000,  /* Docker reads a map of 1 MiB */

@@ -44,21 +44,9 @@ static int check_request(struct capture *capture, struct image_name *name, struc
     const struct snapshot_request *request = capture->request;
     if (request->holder && (request->image || !sandbox_name_is_valid(request->holder)))
         return error_set(err, EINVAL, "--holder is only for fork");
-    if (request->image && image_name_parse(request->image, name, err) < 0)
+    if (request->image && image_new_name_parse(request->image, name, err) < 0)
         return -err->code;
-    if (request->image && image_name_is_base(name))
-        return error_set(err, EINVAL, "image " IMAGE_BASE " is built in; choose another name");
     return apply_changes(request->changes, &(struct image_config){ 0 }, &capture->arena, err);
-}
-
-/* They outlast the sandbox, should that be removed before the commit. */
-static int claim_layers(const struct capture *capture, struct error *err) {
-    FOR_EACH(layer, capture->lineage.description.layers) {
-        int found = intake_has_layer(&capture->intake, layer, err);
-        if (found <= 0)
-            return found ?: error_set(err, ENOENT, "the store lacks the layer %s", layer->hex);
-    }
-    return 0;
 }
 
 static int copy_changes(struct capture *capture, struct error *err) {
@@ -70,7 +58,8 @@ static int copy_changes(struct capture *capture, struct error *err) {
             0 ||
         source_open(sandbox, stillness.root, source, err) < 0 ||
         lineage_open(capture->intake.store, &sandbox->config, &capture->lineage, err) < 0 ||
-        claim_layers(capture, err) < 0 || source_view(source, false, &view, err) < 0)
+        intake_claim_layers(&capture->intake, &capture->lineage.description, err) < 0 ||
+        source_view(source, false, &view, err) < 0)
         return -err->code;
     return layer_draft_copy(&capture->intake, &view, source->lower, source, &capture->changes, err);
 }

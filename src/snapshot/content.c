@@ -2,8 +2,8 @@
 
 #include "base/fd.h"
 #include "base/scope.h"
-#include "base/text.h"
 #include "copy/attributes.h"
+#include "image/layer_marks.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -81,12 +81,6 @@ int content_copy(int from, int to, off_t size, struct error *err) {
     return more;
 }
 
-/* Anything else would steer overlayfs, or the host's security modules. */
-static bool is_kept(const char *name) {
-    return text_equal(name, "security.capability") || text_after(name, "system.posix_acl_") ||
-           (text_after(name, "user.") && !text_after(name, "user.overlay."));
-}
-
 static int compare_xattrs(const void *a, const void *b) {
     return strcmp(((const struct xattr *)a)->name, ((const struct xattr *)b)->name);
 }
@@ -106,7 +100,7 @@ int content_read_xattrs(const struct view_entry *entry, struct arena *arena, str
     if (size < 0)
         return error_errno(err, "list its attributes");
     for (const char *name = names; name < names + size; name += strlen(name) + 1) {
-        if (!is_kept(name))
+        if (!layer_keeps_attribute(name))
             continue;
         ssize_t got = getxattr(path.text, name, value, XATTR_SIZE_MAX);
         if (got >= 0)

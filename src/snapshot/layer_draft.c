@@ -5,6 +5,7 @@
 #include "base/scope.h"
 #include "copy/attributes.h"
 #include "copy/inodes.h"
+#include "image/layer_marks.h"
 #include "snapshot/archive.h"
 #include "snapshot/content.h"
 #include "snapshot/walk.h"
@@ -62,9 +63,7 @@ static int copy_file(struct copy *copy, const struct view_entry *entry, struct e
     struct layer_draft *draft = copy->draft;
     draft->layer.facts.content_size +=
         (uint64_t)MIN(entry->status.st_size, entry->status.st_blocks * S_BLKSIZE);
-    if (draft->file_count < DRAFT_FILES_SYNCED_SINGLY)
-        draft->first_files[draft->file_count] = fd_give(&to);
-    draft->file_count++;
+    sync_batch_add(&draft->files, fd_give(&to));
     return 0;
 }
 
@@ -138,7 +137,7 @@ static int entered(void *context, const struct view_entry *entry, struct error *
     if (move_to(copy, entry->name, err) < 0)
         return -err->code;
     if (level->opaque && !level->parent->complete && copy->below->level->count &&
-        fsetxattr(copy->folder, view_opaque_attribute(), "y", 1, 0) < 0)
+        fsetxattr(copy->folder, layer_opaque_attribute(), "y", 1, 0) < 0)
         return write_failed(err);
     return WALK_DESCEND;
 }
@@ -203,20 +202,9 @@ int layer_draft_copy(const struct intake *intake, struct view *view, struct stri
     return 0;
 }
 
-/* syncfs() is the quicker for many files, but it waits for other programs' data too. */
-static int sync_files(const struct layer_draft *draft, int archive, struct error *err) {
-    if (draft->file_count > DRAFT_FILES_SYNCED_SINGLY)
-        return syncfs(archive) < 0 ? write_failed(err) : 0;
-    for (size_t i = 0; i < draft->file_count; i++)
-        if (fsync(draft->first_files[i]) < 0)
-            return write_failed(err);
-    return fsync(archive) < 0 ? write_failed(err) : 0;
-}
-
 int layer_draft_seal(struct layer_draft *draft, struct digest *digest, struct error *err) {
     struct staged_layer *layer = &draft->layer;
-    for (size_t i = 0; i < MIN(draft->file_count, DRAFT_FILES_SYNCED_SINGLY); i++)
-        sync_file_range(draft->first_files[i], 0, 0, SYNC_FILE_RANGE_WRITE);
+    sync_batch_start(&draft->files);
     AUTO_FD int archive =
         openat(layer->staging.fd, LAYER_ARCHIVE, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (archive < 0)
@@ -228,15 +216,15 @@ int layer_draft_seal(struct layer_draft *draft, struct digest *digest, struct er
     int known = intake_has_layer(draft->intake, digest, err);
     if (known)
         return MIN(known, 0);
-    return sync_files(draft, archive, err)
-               ?: layer_write_facts(layer, err) ?: intake_keep_layer(draft->intake, layer, err);
+    sync_batch_add(&draft->files, fd_give(&archive));
+    return layer_complete(layer, &draft->files, err)
+               ?: intake_keep_layer(draft->intake, layer, err);
 }
 
 void layer_draft_close(struct layer_draft *draft) {
     if (!draft->intake)
         return;
-    for (size_t i = 0; i < MIN(draft->file_count, DRAFT_FILES_SYNCED_SINGLY); i++)
-        drop_fd(&draft->first_files[i]);
+    sync_batch_close(&draft->files);
     staging_close(&draft->layer.staging);
     free(draft->root);
     *draft = (struct layer_draft){ 0 };

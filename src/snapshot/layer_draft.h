@@ -5,14 +5,11 @@
 #include "image/intake.h"
 #include "snapshot/source.h"
 
-enum { DRAFT_FILES_SYNCED_SINGLY = 32 };
-
 struct layer_draft {
     const struct intake *intake; /* NULL until the rest is set */
     struct staged_layer layer;
     char *root; /* the tree's absolute path */
-    int first_files[DRAFT_FILES_SYNCED_SINGLY];
-    size_t file_count;
+    struct sync_batch files;
 };
 
 /* Copies the view as a layer for the top of `below`, the topmost first. With a `source`, its mount

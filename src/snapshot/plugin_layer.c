@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 
-/* The base's layers stay for as long as the intake is open. */
 static int open_base(const struct intake *intake, const char *base, struct lineage *lineage,
                      struct error *err) {
     AUTO_IMAGE struct image image = { 0 };
@@ -27,17 +26,13 @@ static int open_base(const struct intake *intake, const char *base, struct linea
     return 0;
 }
 
+/* The base's layers stay for as long as the intake is open. */
 static int keep_layers(const struct intake *intake, const struct lineage *lineage,
                        struct error *err) {
     if (lineage->description.layers.count >= IMAGE_LAYERS_MAX)
         return error_set(err, E2BIG, "the image has %d layers, the most that one may have",
                          IMAGE_LAYERS_MAX);
-    FOR_EACH(layer, lineage->description.layers) {
-        int found = intake_has_layer(intake, layer, err);
-        if (found <= 0)
-            return found ?: error_set(err, ENOENT, "the image was removed meanwhile");
-    }
-    return 0;
+    return intake_claim_layers(intake, &lineage->description, err);
 }
 
 static int stage(const struct intake *intake, const struct plugin_set *set,

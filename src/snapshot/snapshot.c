@@ -42,7 +42,7 @@ static struct strings environment_of(const struct home *home, struct arena *aren
 
 int snapshot_take(const struct home *home, const struct snapshot_request *request,
                   struct digest *id, struct error *err) {
-    AUTO_FREE char *program = install_find_libexec("sandbar-image", err);
+    AUTO_FREE char *program = install_find_libexec(SNAPSHOT_HELPER, err);
     if (!program)
         return -err->code;
     AUTO_ARENA struct arena arena = { 0 };

@@ -4,6 +4,8 @@
 #include "image/digest.h"
 #include "image/home.h"
 
+#define SNAPSHOT_HELPER "sandbar-snapshot"
+
 struct snapshot_request {
     const char *sandbox;    /* a name or an id */
     const char *image;      /* NULL keeps it as IMAGE_UNNAMED, until its id is removed */
@@ -14,7 +16,7 @@ struct snapshot_request {
     bool quiet;             /* no note about volumes */
 };
 
-/* Runs the image helper and waits for it, so the caller enters no user namespace; the helper dies
+/* Runs SNAPSHOT_HELPER and waits for it, so the caller enters no user namespace; the helper dies
  * with it. The caller holds neither the sandbox's lock nor the store's. Warnings go to the log.
  * ENOTSUP if the sandbox runs and cannot be frozen. A failure changes nothing.
  *

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "copy/attributes.h"
 #include "copy/inodes.h"
-#include "image/home.h"
+#include "image/layer_marks.h"
 #include "linux/root_path.h"
 
 #include <linux/openat2.h>
@@ -14,10 +14,6 @@
 
 /* Past this, the folder above is closed and found again by "..". */
 enum { DESCRIPTORS_KEPT = 192 };
-
-const char *view_opaque_attribute(void) {
-    return home_rootless_ids() ? "user.overlay.opaque" : "trusted.overlay.opaque";
-}
 
 static struct view_level *push_level(struct view *view, size_t capacity) {
     struct view_level *level = xcalloc(1, sizeof *level + capacity * sizeof *level->parts);
@@ -154,7 +150,7 @@ bool view_entry_is_folder(const struct view_entry *entry) {
 
 static bool is_opaque(int folder) {
     char value[2];
-    return getxattr(descriptor_path(folder).text, view_opaque_attribute(), value, 2) == 1 &&
+    return getxattr(descriptor_path(folder).text, layer_opaque_attribute(), value, 2) == 1 &&
            *value == 'y';
 }
 

@@ -66,5 +66,3 @@ int view_leave(struct view *view, struct error *err);
 /* Whether both current folders are made of the same layers, and so hold the same. */
 bool view_same_folder(const struct view *a, const struct view *b);
 bool view_entry_is_folder(const struct view_entry *entry);
-/* The attribute that makes a folder opaque in this store, with the value "y". */
-const char *view_opaque_attribute(void);

@@ -52,13 +52,13 @@ static int parse(int argc, char **argv, struct arena *arena, struct import *impo
     };
     if (options_parse(&usage, argc, argv, arena, &operands, err) < 0)
         return -err->code;
-    if (strcmp(operands.items[1], IMAGE_UNNAMED) == 0)
-        import->name = (struct image_name){ .repository = IMAGE_UNNAMED };
-    else if (image_name_parse(operands.items[1], &import->name, err) < 0)
-        return -err->code;
     *path = operands.items[0];
-    if (image_name_is_base(&import->name))
-        return error_set(err, EINVAL, "image " IMAGE_BASE " is built in; choose another name");
+    if (strcmp(operands.items[1], IMAGE_UNNAMED) != 0) {
+        struct image_name *name = arena_alloc(arena, 1, sizeof *name);
+        if (image_new_name_parse(operands.items[1], name, err) < 0)
+            return -err->code;
+        import->name = name;
+    }
     if (max_size && number_parse_size(max_size, &import->size_limit, err) < 0)
         return error_wrap(err, "--max-size");
     FOR_EACH(change, changes)
@@ -70,7 +70,7 @@ static int parse(int argc, char **argv, struct arena *arena, struct import *impo
 int helper_import(int argc, char **argv, struct error *err) {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_HOME struct home home = { 0 };
-    struct import import = { .size_limit = IMPORT_DEFAULT_SIZE_LIMIT };
+    struct import import = { .size_limit = INTAKE_DEFAULT_SIZE_LIMIT };
     const char *path = "-";
     if (parse(argc, argv, &arena, &import, &path, err) < 0 || home_open(&home, err) < 0)
         return -err->code;

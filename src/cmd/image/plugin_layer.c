@@ -34,10 +34,8 @@ static int write_bare(const struct home *home, struct strings requests, const ch
 static int make_image(const struct home *home, struct strings requests, const char *base,
                       const char *new_name, struct error *err) {
     struct image_name name;
-    if (image_name_parse(new_name, &name, err) < 0)
+    if (image_new_name_parse(new_name, &name, err) < 0)
         return -err->code;
-    if (image_name_is_base(&name))
-        return error_set(err, EINVAL, "'" IMAGE_BASE "' is the built-in image; use another name");
     AUTO_PLUGIN_SET struct plugin_set set = { 0 };
     struct digest id;
     if (choose(home, requests, &set, err) < 0 ||

@@ -6,8 +6,6 @@
 int helper_import(int argc, char **argv, struct error *err);
 int helper_save(int argc, char **argv, struct error *err);
 int helper_load(int argc, char **argv, struct error *err);
-int helper_snapshot(int argc, char **argv, struct error *err);
-int helper_snapshot_piped(int argc, char **argv, struct error *err);
 int helper_plugin_layer(int argc, char **argv, struct error *err);
 int helper_store_base(int argc, char **argv, struct error *err);
 int helper_tar_to_stream(int argc, char **argv, struct error *err);

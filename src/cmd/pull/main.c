@@ -1,17 +1,14 @@
 /* sandbar-pull: the part of sandbar that needs libcurl. Only sandbar runs it. */
-#include "base/fd.h"
-#include "base/log.h"
 #include "base/names.h"
 #include "base/number.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cmd/options.h"
+#include "cmd/store_helper.h"
 #include "cmd/table.h"
 #include "image/intake.h"
-#include "protocol/job.h"
 #include "registry/pull.h"
 
-#include <signal.h>
 #include <stdio.h>
 
 enum { STALL_DEFAULT_MS = 20 * 1000, STALL_MAX_MS = 3600 * 1000 };
@@ -20,13 +17,6 @@ struct flags {
     const char *platform, *progress, *max_size, *stall;
     bool quiet, tls_verify;
 };
-
-static void print_message(enum log_level level, const char *text) {
-    AUTO_BUFFER struct buffer line = { 0 };
-    text_append_printable(&line, text);
-    fprintf(stderr, "sandbar: %s%s\n", level == LOG_LEVEL_WARNING ? "warning: " : "",
-            buffer_text(&line));
-}
 
 static int choose_progress(const struct flags *flags, enum progress_mode *out, struct error *err) {
     bool can_draw = isatty(STDOUT_FILENO) && !text_equal(getenv("TERM"), "dumb");
@@ -104,12 +94,10 @@ static int parse(int argc, char **argv, struct arena *arena, struct pull *pull,
                ?: resolve(&flags, arena, pull, err);
 }
 
-static int run(int argc, char **argv, struct progress *progress, struct error *err) {
+static int pull_named(int argc, char **argv, struct progress *progress, struct error *err) {
     AUTO_ARENA struct arena arena = { 0 };
     AUTO_HOME struct home home = { 0 };
     struct pull pull = { .size_limit = INTAKE_DEFAULT_SIZE_LIMIT };
-    if (argc < 1)
-        return error_set(err, EINVAL, "this program is a part of sandbar; see 'sandbar --help'");
     if (parse(argc, argv, &arena, &pull, &progress->mode, err) < 0 || home_open(&home, err) < 0)
         return -err->code;
     AUTO_FREE char *name = image_name_format(&pull.name);
@@ -121,17 +109,13 @@ static int run(int argc, char **argv, struct progress *progress, struct error *e
     return output_print(&output, err);
 }
 
-/* There is no setlocale(): names in archives keep their bytes only in the C locale. */
-int main(int argc, char **argv) {
-    log_set_sink(print_message, LOG_LEVEL_WARNING);
-    signal(SIGCHLD, SIG_DFL); /* if it were ignored, a child would leave no status */
-    signal(SIGXFSZ, SIG_IGN);
-    struct error err = { 0 };
+static int run(int argc, char **argv, struct error *err) {
     struct progress progress = { 0 };
-    int result = fd_reserve_stdio(&err) ?: run(argc - 1, argv + 1, &progress, &err);
-    progress_end(&progress, result < 0 ? &err : NULL);
-    if (result == 0)
-        return EXIT_SUCCESS;
-    print_message(LOG_LEVEL_ERROR, err.text);
-    return EXIT_SANDBAR_FAILED;
+    int result = pull_named(argc, argv, &progress, err);
+    progress_end(&progress, result < 0 ? err : NULL);
+    return result;
+}
+
+int main(int argc, char **argv) {
+    return store_helper_main(argc, argv, run);
 }

@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cmd/sandbar/image_text.h"
 #include "cmd/sandbar/listing.h"
 #include "cmd/sandbar/verbs.h"
@@ -5,8 +6,7 @@
 
 struct row {
     const struct catalog_image *image;
-    const struct image_name *name;
-    const char *id, *age, *size;
+    const char *repository, *tag, *digest, *id, *age, *size;
 };
 
 struct listing {
@@ -16,15 +16,28 @@ struct listing {
     struct arena *arena;
 };
 
+/* What a registry last knew the image by, in this repository. */
+static const char *find_digest(const struct catalog_image *image, const char *repository) {
+    FOR_EACH(origin, image->origins) {
+        const char *rest = text_after(*origin, repository);
+        if (rest && *rest == '@')
+            return rest + 1;
+    }
+    return IMAGE_UNNAMED;
+}
+
 static void add_row(struct listing *listing, const struct catalog_image *image,
                     const struct image_name *name) {
     struct arena *arena = listing->arena;
     if (!catalog_filter_admits(&listing->filter, name) ||
         !catalog_filter_admits(&listing->operand, name))
         return;
+    bool is_pinned = name->tag[0] == '@';
     *LIST_ADD(arena, listing->rows) = (struct row){
         .image = image,
-        .name = name,
+        .repository = name->repository,
+        .tag = is_pinned ? IMAGE_UNNAMED : name->tag,
+        .digest = is_pinned ? name->tag + 1 : find_digest(image, name->repository),
         .id = image_text_id(&image->id, listing->whole, arena),
         .age = image_text_age(image->created, arena),
         .size = listing_size(image->size, arena),
@@ -33,7 +46,7 @@ static void add_row(struct listing *listing, const struct catalog_image *image,
 
 static void add_rows(struct listing *listing, const struct catalog_image *image) {
     static const struct image_name none = { IMAGE_UNNAMED, IMAGE_UNNAMED },
-                                   base = { IMAGE_BASE, "latest" };
+                                   base = { IMAGE_BASE, IMAGE_DEFAULT_TAG };
     if (!(listing->all || catalog_is_shown(image)) ||
         !catalog_filter_matches(&listing->filter, image))
         return;
@@ -47,16 +60,22 @@ static void add_rows(struct listing *listing, const struct catalog_image *image)
 
 static void tabulate(const void *item, struct table *table) {
     const struct row *row = item;
-    const struct image_name *name = row->name;
     table_add_row(table,
-                  (const char *[]){ name->repository, name->tag, row->id, row->age, row->size });
+                  (const char *[]){ row->repository, row->tag, row->id, row->age, row->size });
+}
+
+static void tabulate_with_digest(const void *item, struct table *table) {
+    const struct row *row = item;
+    table_add_row(table, (const char *[]){ row->repository, row->tag, row->digest, row->id,
+                                           row->age, row->size });
 }
 
 static void encode(const void *item, struct json_writer *writer) {
     const struct row *row = item;
     json_put_string(writer, "ID", row->id);
-    json_put_string(writer, "Repository", row->name->repository);
-    json_put_string(writer, "Tag", row->name->tag);
+    json_put_string(writer, "Repository", row->repository);
+    json_put_string(writer, "Tag", row->tag);
+    json_put_string(writer, "Digest", row->digest);
     json_put_string(writer, "CreatedAt", row->image->description.created ?: "");
     json_put_string(writer, "CreatedSince", row->age);
     json_put_string(writer, "Size", row->size);
@@ -67,13 +86,19 @@ static const char *const header[] = { "REPOSITORY", "TAG", "IMAGE ID", "CREATED"
 static const struct listing_shape shape = { header, COUNT_OF(header), sizeof(struct row), tabulate,
                                             encode };
 
+static const char *const wide_header[] = { "REPOSITORY", "TAG",     "DIGEST",
+                                           "IMAGE ID",   "CREATED", "SIZE" };
+static const struct listing_shape wide_shape = { wide_header, COUNT_OF(wide_header),
+                                                 sizeof(struct row), tabulate_with_digest, encode };
+
 int cmd_images(struct verb_call *call, struct error *err) {
     struct listing listing = { .arena = &call->arena };
     const char *format = LISTING_TABLE;
-    bool quiet = false;
+    bool quiet = false, digests = false;
     struct strings filters = { 0 };
     const struct option_row options[] = {
         { "all", 'a', OPTION_FLAG, &listing.all, NULL, "also show 'base' and leftovers" },
+        { "digests", 0, OPTION_FLAG, &digests, NULL, "show the digests that pulls found" },
         { "filter", 'f', OPTION_LIST, &filters, "KEY=VALUE",
           "by before, dangling, label, reference, since or until" },
         { "quiet", 'q', OPTION_FLAG, &quiet, NULL, "print only the ids" },
@@ -104,6 +129,6 @@ int cmd_images(struct verb_call *call, struct error *err) {
         return -err->code;
     FOR_EACH(image, catalog)
         add_rows(&listing, image);
-    return listing_print(&shape, quiet ? "{{.ID}}" : format, listing.rows.items, listing.rows.count,
-                         err);
+    return listing_print(digests ? &wide_shape : &shape, quiet ? "{{.ID}}" : format,
+                         listing.rows.items, listing.rows.count, err);
 }

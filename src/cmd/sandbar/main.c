@@ -44,7 +44,7 @@ static const struct verb verbs[] = {
     { "rollback", "put a sandbox back on a snapshot", cmd_rollback },
     { "fork", "start an independent twin of a sandbox", cmd_fork },
     { "rm", "remove sandboxes", cmd_rm },
-    { "snapshot", "make an image of a sandbox's files", cmd_in_image_helper },
+    { "snapshot", "make an image of a sandbox's files", cmd_snapshot },
     { "diff", "list the files that a sandbox has changed", cmd_diff },
     { "pull", "download an image from a registry", cmd_pull },
     { "import", "make an image from a tar archive", cmd_in_image_helper },

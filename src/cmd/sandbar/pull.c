@@ -1,29 +1,20 @@
 #include "cmd/sandbar/pull.h"
 
-#include "base/install.h"
 #include "base/scope.h"
 #include "base/text.h"
 #include "cmd/sandbar/report.h"
 #include "cmd/sandbar/verbs.h"
+#include "cmd/store_helper.h"
 #include "image/tags.h"
 #include "linux/process.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
 
-static int become_helper(int count, char **words, struct error *err) {
-    AUTO_FREE char *program = install_find_libexec("sandbar-pull", err);
-    if (!program)
-        return -err->code;
-    AUTO_FREE char **arguments = xcalloc((size_t)count + 2, sizeof *arguments);
-    arguments[0] = program;
-    memcpy(arguments + 1, words, (size_t)count * sizeof *words);
-    execv(program, arguments);
-    return error_errno(err, "run %s", program);
-}
+#define HELPER "sandbar-pull"
 
 int cmd_pull(struct verb_call *call, struct error *err) {
-    return become_helper(call->argc, call->argv, err);
+    return store_helper_exec(HELPER, call->argc, call->argv, err);
 }
 
 static int is_missing(const char *image, struct error *err) {
@@ -40,7 +31,7 @@ static int pull_in_child(const char *image, struct error *err) {
     if (pid == 0) {
         if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == parent &&
             dup2(STDERR_FILENO, STDOUT_FILENO) >= 0 &&
-            become_helper(2, (char *[]){ "pull", (char *)image }, err) < 0)
+            store_helper_exec(HELPER, 2, (char *[]){ "pull", (char *)image }, err) < 0)
             report_problem(err->text);
         _exit(EXIT_FAILURE);
     }

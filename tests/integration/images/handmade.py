@@ -2,27 +2,15 @@
 
 import gzip
 import hashlib
-import io
 import json
-import platform
-import tarfile
+
+from images.saved import HOST, member, tar
 
 BASH = "/opt/sandbar/bin/bash"
-ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 
 
 def sha256(data):
     return hashlib.sha256(data).hexdigest()
-
-
-def tar_of(files):
-    output = io.BytesIO()
-    with tarfile.open(fileobj=output, mode="w") as archive:
-        for name, data in files.items():
-            member = tarfile.TarInfo(name)
-            member.size = len(data)
-            archive.addfile(member, io.BytesIO(data))
-    return output.getvalue()
 
 
 class Store:
@@ -34,7 +22,7 @@ class Store:
         (self.path / "version").write_text("1\n")
 
     def add_layer(self, files, pack=gzip.compress):
-        archive = tar_of(files)
+        archive = tar(*(member(name, data) for name, data in files.items()))
         folder = self.path / "layers" / sha256(archive)
         (folder / "root").mkdir(parents=True)
         for name, data in files.items():
@@ -47,7 +35,7 @@ class Store:
     def add_image(self, layers, *names, day=1, **fields):
         """Returns the id. An image with no names is kept as <none>."""
         config = json.dumps({
-            "architecture": ARCHITECTURE, "os": "linux", "created": f"2024-01-{day:02}T00:00:00Z",
+            "architecture": HOST, "os": "linux", "created": f"2024-01-{day:02}T00:00:00Z",
             "config": {}, "history": [{"created_by": "by hand"} for _ in layers],
             "rootfs": {"type": "layers", "diff_ids": [f"sha256:{layer}" for layer in layers]},
             **fields}).encode()

@@ -2,21 +2,17 @@
 
 import base64
 import gzip
-import hashlib
-import io
 import json
-import platform
 import socket
 import subprocess
-import tarfile
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from images.saved import HOST, digest, member, tar
 from support import wait_until
 
 OCI = "application/vnd.oci.image."
-ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
 USER, PASSWORD = "reader", "open sesame"
 
 
@@ -27,17 +23,8 @@ def encoded(text):
 BASIC = "Basic " + encoded(f"{USER}:{PASSWORD}")
 
 
-def digest(data):
-    return "sha256:" + hashlib.sha256(data).hexdigest()
-
-
 def layer(name, content):
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        member = tarfile.TarInfo(name)
-        member.size = len(content)
-        tar.addfile(member, io.BytesIO(content))
-    return archive.getvalue()
+    return tar(member(name, content))
 
 
 def isolate(sandbar, folder):
@@ -118,14 +105,14 @@ class Mock(ThreadingHTTPServer):
         self.blobs[digest(data)] = self.blobs[tag] = data
         return {"mediaType": OCI + kind, "digest": digest(data), "size": len(data)}
 
-    def image(self, *archives, tag="latest", architecture=ARCHITECTURE):
+    def image(self, *archives, tag="latest", architecture=HOST):
         """Returns the manifest's descriptor, and leaves the manifest itself in `manifest`."""
         config = {"os": "linux", "architecture": architecture,
-                  "rootfs": {"type": "layers", "diff_ids": [digest(tar) for tar in archives]}}
+                  "rootfs": {"type": "layers", "diff_ids": list(map(digest, archives))}}
         self.manifest = {
             "schemaVersion": 2, "mediaType": OCI + "manifest.v1+json",
             "config": self.put("config.v1+json", config),
-            "layers": [self.put("layer.v1.tar+gzip", gzip.compress(tar, 1)) for tar in archives]}
+            "layers": [self.put("layer.v1.tar+gzip", gzip.compress(one, 1)) for one in archives]}
         self.layers = [entry["digest"] for entry in self.manifest["layers"]]
         return {**self.put("manifest.v1+json", self.manifest, tag),
                 "platform": {"os": "linux", "architecture": architecture}}

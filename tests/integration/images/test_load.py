@@ -260,3 +260,13 @@ def test_an_ordinary_user_loads(user, scratch):
         script = "cat /note; echo; ls -A /b; ls -A /c; ls -A /a; busybox stat -c %u /a/kept"
         result = user.sandbar.run("sh", "-c", script, image=image)
         assert (result.lines, result.stderr) == ([image, "kept", "7"], "")
+
+
+def test_import_points_a_saved_image_to_load(sandbar):
+    layout = Layout()
+    layout.top(layout.image([note("a")]))
+    for archive in (docker_archive([note("a")], "a"), gzip.compress(layout.archive())):
+        sandbar("import", "-", "x", input=archive, check=False).assert_error("'sandbar load'")
+        assert not list(sandbar.home.glob("images/*/*"))
+    for members in ([member("manifest.json", b"{}")], [*docker_members([]), folder("usr")]):
+        sandbar("import", "-", "x", input=tar(*members))

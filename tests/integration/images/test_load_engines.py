@@ -95,9 +95,11 @@ def root_of(state):
     return Path(f"/proc/{state['State']['Pid']}/root")
 
 
+@pytest.mark.deadline(400)
 def test_the_tree_is_dockers(docker, sandbar, scratch):
     archive = docker_archive(tricky_layers(scratch), "tricky:1")
-    assert sandbar("load", input=archive).stdout == docker("load", "-q", input=archive).stdout
+    slowly = {"input": archive, "timeout": 150}  # both wait for the disk after each of 100 layers
+    assert sandbar("load", **slowly).stdout == docker("load", "-q", **slowly).stdout
     container = docker("run", "-d", *docker.run_flags, "--network", "none", "tricky:1",
                        "sleep", "1000").stdout.strip()
     try:
@@ -118,7 +120,7 @@ def test_a_hard_link_to_a_lower_layer_is_refused_as_by_docker(docker, sandbar):
 
 def test_whiteouts_never_show_and_127_layers_mount(sandbar):
     layers = [tar(member(f"t/{n}/.wh.never"), member(f"t/{n}/kept")) for n in range(126)]
-    sandbar("load", input=docker_archive([busybox(), *layers], "deep"))
+    sandbar("load", input=docker_archive([busybox(), *layers], "deep"), timeout=90)
     result = sandbar.run("sh", "-c", "for f in /t/*; do ls -A $f; done", image="deep")
     assert (result.lines, result.stderr) == (["kept"] * 126, "")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from images.handmade import BASH, Store, id_of, listed
 from images.pull_helpers import Mock, isolate, layer
-from support import wait_until
+from support import is_alive, wait_until
 from support.stepping import Stepped, at_each_call
 
 NONE = "<none>:<none>"
@@ -56,6 +56,7 @@ def test_filters(sandbar, store):
     for text, expected in {
             "dangling=true": [NONE], "dangling=false": ["new:latest", *old],
             "label=team": ["new:latest"], "label=team=blue": [], "label!=team": [NONE, *old],
+            "reference=docker.io/library/old": ["old:1"], "reference=docker.io/library/old:2": [],
             "reference=o*": ["old:1"], "before=new": old, "since=new": [NONE],
             "until=2024-01-01T12:00:00Z": old}.items():
         assert listed(sandbar, "-f", text) == expected, text
@@ -76,6 +77,8 @@ def test_names_come_and_go(sandbar, store):
     assert sandbar("rmi", "new", store.unnamed).lines == [
         "Untagged: new:latest", f"Deleted: {store.unnamed}"]
     assert store.entries("layers") == [store.shared]
+    sandbar.run("true", image="old", check=False).assert_error("the store has old:1")
+    sandbar("pull", "docker://old", check=False).assert_error("not a URL")
     sandbar("tag", "nope", "x", check=False).assert_error("no such image: nope")
     for name in ("base", "Upper", NONE):
         sandbar("tag", "old:1", name, check=False).assert_error(name)
@@ -123,7 +126,10 @@ def test_prune_asks_on_a_terminal(sandbar, store, answer, stays):
 
 
 def test_prune_heeds_a_piped_answer(sandbar, store):
-    assert "Nothing was removed" in sandbar("prune", input="n\n").stderr
+    answered, writer = os.pipe()
+    os.write(writer, b"n\n")  # beforehand, since prune waits for only a second
+    assert "Nothing was removed" in sandbar("prune", stdin=answered).stderr
+    os.close(answered), os.close(writer)
     assert NONE in listed(sandbar)
     sandbar("prune", input="y\r\n")
     assert NONE not in listed(sandbar)
@@ -166,6 +172,39 @@ def prune_until_blocked(sandbar):
     wait_until(lambda: prune.poll() is not None or waiting.search(Path("/proc/locks").read_text()),
                "prune to end or to wait for the store")
     return prune
+
+
+def supplements(sandbar):
+    return list(sandbar.home.glob("supplements-1/*"))
+
+
+def test_a_supplement_goes_once_no_sandbox_runs_on_it(sandbar, images):
+    def stop():
+        monitor = sandbar("inspect", name).json()[0]["State"]["MonitorPid"]
+        sandbar("stop", name)
+        wait_until(lambda: not is_alive(monitor))
+
+    name = sandbar.up("--hardened", image=images.empty.folder)
+    sandbar("prune", "-f")
+    assert len(supplements(sandbar)) == 1
+    sandbar.exec(name, "/bin/sh", "-c", ":")
+    stop()
+    sandbar("prune", "-f")
+    assert supplements(sandbar) == []
+    sandbar("start", name)
+    sandbar.exec(name, "/bin/sh", "-c", ":")
+
+    listing = supplements(sandbar)[0] / "listing"
+    stop()
+    with open(listing, "r+") as held:  # as a prune does, while a start has it open
+        fcntl.flock(held, fcntl.LOCK_EX)
+        starting = sandbar.spawn("start", name)
+        waiting = re.compile(rf"-> FLOCK .*:{listing.stat().st_ino} ")
+        wait_until(lambda: waiting.search(Path("/proc/locks").read_text()))
+        held.truncate()
+        shutil.rmtree(listing.parent)
+    starting.finish().assert_ok()
+    sandbar.exec(name, "/bin/sh", "-c", ":")
 
 
 def test_a_load_that_races_with_prune_succeeds(sandbar, store, scratch):

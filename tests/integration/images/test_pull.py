@@ -53,7 +53,10 @@ def test_a_pulled_image_runs_by_tag_and_by_digest(sandbar, config, folder, form)
         pinned = name + "@" + first.lines[-3].removeprefix("Digest: ")
         assert sandbar("inspect", pinned).json()[0]["RepoDigests"] == [pinned]
         assert sandbar("images", "--format", "{{.Tag}}").lines == ["latest"]
-        assert sandbar("pull", "-q", pinned).stdout == pinned + "\n"
+        assert sandbar("image", "pull", "-q", pinned).stdout == pinned + "\n"
+        rows = [line.split()[:3] for line in sandbar("images", "--digests").lines]
+        assert rows == [["REPOSITORY", "TAG", "DIGEST"], [name, "<none>", pinned.split("@")[1]],
+                        [name, "latest", pinned.split("@")[1]]]
         sandbar("pull", name + ":nope", check=False).assert_error("manifest unknown", status=125)
     assert first.stdout.count("Pull complete") == second.stdout.count("Already exists") == 2
     assert "Downloaded newer image" in first.stdout and "up to date" in second.stdout

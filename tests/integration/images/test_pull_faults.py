@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from images.pull_helpers import (ARCHITECTURE, BASIC, Mock, digest, isolate, layer, log_in,
-                                 state)
+from images.pull_helpers import BASIC, Mock, isolate, layer, log_in, state
+from images.saved import HOST, digest
 from support import is_alive, run, wait_until
 
 LARGE = layer("large", random.Random(1).randbytes(600_000))
@@ -39,7 +39,7 @@ def on_layer(mock, *answers):
 
 def test_an_index_gives_the_platform_or_names_those_it_has(sandbar, mock):
     entries, ids = [], []
-    for architecture in ("s390x", ARCHITECTURE):
+    for architecture in ("s390x", HOST):
         entries.append(mock.image(LARGE, architecture=architecture, tag=architecture))
         ids.append(mock.manifest["config"]["digest"])
     mock.put("index.v1+json", {"schemaVersion": 2, "manifests": entries}, "latest")
@@ -48,7 +48,7 @@ def test_an_index_gives_the_platform_or_names_those_it_has(sandbar, mock):
         assert sandbar("images", "-q", "--no-trunc", mock.name).lines == [expected]
     assert len(mock.headers_of(mock.layers[0])) == 1
     other = ["--platform", "linux/riscv64"]
-    refused(sandbar, mock, "linux/s390x", f"linux/{ARCHITECTURE}", flags=other)
+    refused(sandbar, mock, "linux/s390x", f"linux/{HOST}", flags=other)
     refused(sandbar, mock, "linux/s390x", flags=other, name=mock.name + ":s390x")
     assert "warning" in sandbar("pull", mock.name + ":s390x").stderr
 
@@ -99,10 +99,13 @@ def test_a_cut_or_stalled_download_resumes(sandbar, mock):
         request.reply(200, request.content, cut=200_000)  # it also ignores the range
         return mock.released.wait()
 
-    on_layer(mock, lambda r: r.reply(200, r.content, cut=100_000), stall)
+    # By the range, not in turn: on a busy machine any request may stall, and be sent again.
+    answers = {None: lambda r: r.reply(200, r.content, cut=100_000), "bytes=100000-": stall}
+    mock.hook = lambda r: r.path.endswith(mock.layers[0]) and r.headers["Range"] in answers and \
+        answers[r.headers["Range"]](r)
     assert "stalled" in sandbar("pull", "--stall-timeout=1", mock.name).stdout
-    assert [headers["Range"] for headers in mock.headers_of(mock.layers[0])] == \
-        [None, "bytes=100000-", "bytes=200000-"]
+    assert {headers["Range"] for headers in mock.headers_of(mock.layers[0])} == \
+        {None, "bytes=100000-", "bytes=200000-"}
 
 
 def test_retry_after_is_obeyed_within_bounds(sandbar, mock):

@@ -1,10 +1,11 @@
+/* sandbar-snapshot: takes snapshots. It is apart from sandbar-image because it needs only Nettle,
+ * and loading libarchive would be a good part of its time. Only sandbar runs it. */
 #include "base/log.h"
-#include "cmd/image/verbs.h"
+#include "base/text.h"
 #include "cmd/options.h"
+#include "cmd/store_helper.h"
 #include "cmd/table.h"
 #include "snapshot/capture.h"
-
-#include <string.h>
 
 static int take(int argc, char **argv, size_t min_operands, struct digest *id, struct error *err) {
     struct snapshot_request request = { 0 };
@@ -41,7 +42,7 @@ static int take(int argc, char **argv, size_t min_operands, struct digest *id, s
     return snapshot_capture(&home, &request, id, err);
 }
 
-int helper_snapshot(int argc, char **argv, struct error *err) {
+static int answer_user(int argc, char **argv, struct error *err) {
     struct digest id;
     if (take(argc, argv, 2, &id, err) < 0)
         return -err->code;
@@ -58,7 +59,7 @@ static void pass_warning_on(enum log_level level, const char *text) {
     output_print(&output, &lost);
 }
 
-int helper_snapshot_piped(int argc, char **argv, struct error *err) {
+static int answer_program(int argc, char **argv, struct error *err) {
     log_set_sink(pass_warning_on, LOG_LEVEL_WARNING);
     struct snapshot_outcome outcome = { 0 };
     if (take(argc, argv, 1, &outcome.id, err) < 0)
@@ -66,4 +67,13 @@ int helper_snapshot_piped(int argc, char **argv, struct error *err) {
     AUTO_BUFFER struct buffer output = { 0 };
     buffer_append(&output, &outcome, sizeof outcome);
     return output_print(&output, err);
+}
+
+static int run(int argc, char **argv, struct error *err) {
+    return text_equal(argv[0], SNAPSHOT_PIPED_VERB) ? answer_program(argc, argv, err)
+                                                    : answer_user(argc, argv, err);
+}
+
+int main(int argc, char **argv) {
+    return store_helper_main(argc, argv, run);
 }
