@@ -6,7 +6,9 @@
 #include "backend/local.h"
 #include "backend/native.h"
 #include "backend/ssh.h"
+#include "base/fd.h"
 #include "base/text.h"
+#include "policy/policy.h"
 
 #include <errno.h>
 
@@ -59,4 +61,30 @@ int backend_check(const struct backend *backend, const struct place_request *req
 
 bool backend_has_flag(const struct sandbox_config *config, const char *name) {
     return is_listed(config->given_flags.items, name);
+}
+
+int backend_refuse_floor(const struct backend *backend, struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    struct policy policy;
+    if (policy_load(&arena, &policy, err) < 0)
+        return -err->code;
+    if (policy.floors.count == 0)
+        return 0;
+    return error_set(err, EPERM, "the backend %s cannot keep the floor that %s sets", backend->name,
+                     policy.floors.items[0].file);
+}
+
+int backend_await(const struct place_request *request, int fd, struct error *err) {
+    struct pollfd fds[] = { { fd, POLLIN, 0 }, { request->stop_fd, POLLIN, 0 } };
+    if (fd_poll(fds, COUNT_OF(fds), request->deadline) < 0)
+        return error_errno(err, "wait for the sandbox");
+    if (fds[0].revents)
+        return 0;
+    return error_set(err, fds[1].revents ? EINTR : ETIME, "the sandbox was still starting");
+}
+
+int backend_abandon(const struct backend *backend, struct place *place, const struct error *err) {
+    struct error second;
+    backend->stop(place, &second);
+    return -err->code;
 }

@@ -70,3 +70,9 @@ int backend_check(const struct backend *backend, const struct place_request *req
                   struct error *err);
 /* Whether the caller, or the host's defaults, gave the flag of this long name. */
 bool backend_has_flag(const struct sandbox_config *config, const char *name);
+/* For the check of a backend that knows nothing of floors: EPERM if the host has one. */
+int backend_refuse_floor(const struct backend *backend, struct error *err);
+/* For a start: waits until `fd` is readable, or fails at the request's stop or deadline. */
+int backend_await(const struct place_request *request, int fd, struct error *err);
+/* For a start that has failed with `err`: stops what there is of the place, and returns that. */
+int backend_abandon(const struct backend *backend, struct place *place, const struct error *err);

@@ -263,10 +263,7 @@ static int start(const char *client, const struct place_request *request, struct
     container->is_new = !request->attach;
     int result = request->attach ? attach(container, place, err) : start_new(container, place, err);
     container->engine.request = NULL;
-    struct error second;
-    if (result < 0)
-        stop(place, &second);
-    return result;
+    return result < 0 ? backend_abandon(&docker_backend, place, err) : 0;
 }
 
 static int start_docker(const struct place_request *request, struct place *place,

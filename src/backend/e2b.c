@@ -10,7 +10,6 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "image/image.h"
-#include "policy/policy.h"
 
 enum { KILL_TIMEOUT_MS = 30 * 1000 };
 
@@ -32,19 +31,14 @@ static int read_lease(const struct place_request *request, uint64_t *seconds, st
 }
 
 static int check(const struct place_request *request, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
-    struct policy policy;
     uint64_t lease_s;
     if (request->attach)
         return error_set(err, EINVAL, "the backend e2b cannot honour --attach");
     if (request->config->network == SANDBOX_NETWORK_HOST)
         return error_set(err, EINVAL,
                          "the backend e2b cannot honour --network host; nat gives the internet");
-    if (read_lease(request, &lease_s, err) < 0 || policy_load(&arena, &policy, err) < 0)
+    if (read_lease(request, &lease_s, err) < 0 || backend_refuse_floor(&e2b_backend, err) < 0)
         return -err->code;
-    FOR_EACH(floor, policy.floors)
-        return error_set(err, EPERM, "the backend e2b cannot keep the floor that %s sets",
-                         floor->file);
     return sandbox_config_check(request->config, err);
 }
 
@@ -81,10 +75,8 @@ static int open_bridge(const struct place_request *request, struct place *place,
 static int await_report(const struct place_request *request, struct place *place,
                         struct error *err) {
     struct e2b *e2b = place->state;
-    struct pollfd fds[] = { { place->input, POLLIN, 0 }, { request->stop_fd, POLLIN, 0 } };
-    int ready = fd_poll(fds, COUNT_OF(fds), request->deadline);
-    if (ready <= 0 || fds[1].revents)
-        return error_set(err, ready == 0 ? ETIME : EINTR, "the sandbox was still starting");
+    if (backend_await(request, place->input, err) < 0)
+        return -err->code;
     struct e2b_report report;
     if (fd_read_full(place->input, &report, sizeof report) != sizeof report)
         return error_set(err, ECONNRESET, E2B_PROGRAM " ended");
@@ -122,11 +114,7 @@ static int start(const struct place_request *request, struct place *place, struc
     e2b->program = arena_strdup(&place->arena, program);
     e2b->home = request->home;
     place->owns_workspace = true;
-    if (launch(request, place, err) == 0)
-        return 0;
-    struct error second;
-    stop(place, &second);
-    return -err->code;
+    return launch(request, place, err) < 0 ? backend_abandon(&e2b_backend, place, err) : 0;
 }
 
 static int snapshot(struct place *place, const char *image, struct error *err) {
@@ -141,6 +129,6 @@ const struct backend e2b_backend = {
     .snapshot = snapshot,
     .stop = stop,
     .flags = (const char *const[]){ "env", "env-file", "workdir", "user", "with", "rm", "init",
-                                    "network", "net", "label", NULL },
+                                    "network", "label", NULL },
     .options = (const char *const[]){ "lease", NULL },
 };

@@ -122,11 +122,8 @@ static void give_up(struct keeper *keeper) {
 
 static int await_launch(const struct place_request *request, const struct keeper *keeper,
                         struct place *place, struct error *err) {
-    struct pollfd fds[] = { { keeper->socket, POLLIN, 0 }, { request->stop_fd, POLLIN, 0 } };
-    if (fd_poll(fds, COUNT_OF(fds), request->deadline) < 0)
-        return error_errno(err, "wait for the sandbox");
-    if (!fds[0].revents)
-        return error_set(err, fds[1].revents ? EINTR : ETIME, "the sandbox was still starting");
+    if (backend_await(request, keeper->socket, err) < 0)
+        return -err->code;
     struct report report = { 0 };
     int result = receive_report(keeper, &report, &place->input, err);
     place->output = place->input;

@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "client/plugins.h"
 #include "image/image.h"
-#include "policy/policy.h"
 #include "sandbox/name.h"
 
 #include <sys/mman.h>
@@ -26,16 +25,11 @@ struct kubernetes {
 };
 
 static int check(const struct place_request *request, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
-    struct policy policy;
     struct pod pod;
     if (request->attach)
         return error_set(err, EINVAL, "the backend kubernetes cannot --attach; it makes a pod");
-    if (pod_configure(request, &pod, err) < 0 || policy_load(&arena, &policy, err) < 0)
+    if (pod_configure(request, &pod, err) < 0 || backend_refuse_floor(&kubernetes_backend, err) < 0)
         return -err->code;
-    FOR_EACH(floor, policy.floors)
-        return error_set(err, EPERM, "the backend kubernetes cannot hold a pod to the floor in %s",
-                         floor->file);
     FOR_EACH(plugin, request->config->plugins.requests)
         if (pod.source == PREFIX_FROM_RUNTIME && strchr(*plugin, '/'))
             return error_set(
@@ -186,11 +180,7 @@ static int stop(struct place *place, struct error *err) {
 static int start(const struct place_request *request, struct place *place, struct error *err) {
     struct kubernetes *self = place->state = arena_alloc(&place->arena, 1, sizeof *self);
     self->home = request->home;
-    if (launch(request, place, err) >= 0)
-        return 0;
-    struct error second;
-    stop(place, &second);
-    return -err->code;
+    return launch(request, place, err) < 0 ? backend_abandon(&kubernetes_backend, place, err) : 0;
 }
 
 static int snapshot(struct place *place, const char *image, struct error *err) {

@@ -6,8 +6,6 @@
 #include "base/file.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "image/image.h"
-#include "policy/policy.h"
 #include "sandbox/name.h"
 
 #include <fcntl.h>
@@ -19,15 +17,10 @@ struct local {
 };
 
 static int check(const struct place_request *request, struct error *err) {
-    AUTO_ARENA struct arena arena = { 0 };
-    struct policy policy;
     if (request->attach)
         return error_set(err, EINVAL, "the backend local has nothing to --attach to");
-    if (policy_load(&arena, &policy, err) < 0)
+    if (backend_refuse_floor(&local_backend, err) < 0)
         return -err->code;
-    FOR_EACH(floor, policy.floors)
-        return error_set(err, EPERM, "the backend local has no isolation, and %s sets a floor",
-                         floor->file);
     return sandbox_config_check(request->config, err);
 }
 
@@ -40,20 +33,13 @@ static int found_entry(int dir, const char *name, unsigned char type, void *cont
 /* Returns 1 if there is a snapshot to restore. It never replaces the user's files. */
 static int check_image(const struct place_request *request, struct place *place,
                        struct error *err) {
-    const char *image = request->config->image, *origin;
-    if (text_equal(image, IMAGE_BASE))
-        return 0;
-    int found = workspace_image_find(request->home, image, &place->arena, &origin, err);
-    if (found <= 0)
-        return found
-                   ?: error_set(err, EINVAL,
-                                "the backend local runs no image, and %s is not the snapshot of a "
-                                "workspace",
-                                image);
+    int resumes = workspace_image_require(request, "the backend local", err);
+    if (resumes <= 0)
+        return resumes;
     AUTO_FD int folder = open(place->workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder >= 0 && directory_visit(folder, found_entry, NULL, err) != 0)
         return error_set(err, EEXIST, "snapshot %s is restored only to an empty folder, not to %s",
-                         image, place->workspace);
+                         request->config->image, place->workspace);
     return 1;
 }
 
@@ -109,11 +95,7 @@ static int start(const struct place_request *request, struct place *place, struc
             return error_errno(err, "find the current folder");
         place->workspace = arena_strdup(&place->arena, current);
     }
-    if (launch(request, place, err) == 0)
-        return 0;
-    struct error second;
-    stop(place, &second);
-    return -err->code;
+    return launch(request, place, err) < 0 ? backend_abandon(&local_backend, place, err) : 0;
 }
 
 static int snapshot(struct place *place, const char *image, struct error *err) {

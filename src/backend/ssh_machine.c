@@ -6,7 +6,6 @@
 #include "base/scope.h"
 #include "base/text.h"
 #include "image/digest.h"
-#include "image/image.h"
 
 /* Takes $key. $scratch and $private are removed when the shell ends. */
 static const char find_script[] =
@@ -96,17 +95,6 @@ static int provide_prefix(const struct ssh_login *login, struct payload *payload
     return text_equal(answer, "cached") ? 0 : upload(login, payload, err);
 }
 
-/* Returns 1 if there is a snapshot to restore. */
-static int check_image(const struct ssh_login *login, struct error *err) {
-    const char *image = login->request->config->image, *origin;
-    if (text_equal(image, IMAGE_BASE))
-        return 0;
-    return workspace_image_find(login->request->home, image, &login->place->arena, &origin, err)
-               ?: error_set(err, EINVAL,
-                            "mode=machine runs no image, and %s is not the snapshot of a workspace",
-                            image);
-}
-
 static int run_supervisor(const struct ssh_login *login, int resumes, struct error *err) {
     const struct sandbox_config *config = login->request->config;
     struct place *place = login->place;
@@ -131,7 +119,7 @@ int ssh_machine_start(struct ssh_login *login, struct error *err) {
         arena_format(&place->arena,
                      "There is no isolation: commands run directly on %s, as the user who logs in.",
                      place->name);
-    int resumes = check_image(login, err);
+    int resumes = workspace_image_require(request, "mode=machine", err);
     if (resumes < 0 || payload_open(request, &payload, place, err) < 0 ||
         payload_check_movable(&payload, place, err) < 0 || ssh_login_open(login, err) < 0 ||
         check_system(login->system, err) < 0 || provide_prefix(login, &payload, err) < 0 ||

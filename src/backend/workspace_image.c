@@ -117,6 +117,17 @@ int workspace_image_find(const struct home *home, const char *image, struct aren
     return 1;
 }
 
+int workspace_image_require(const struct place_request *request, const char *what,
+                            struct error *err) {
+    AUTO_ARENA struct arena arena = { 0 };
+    const char *image = request->config->image, *origin;
+    int found = workspace_image_find(request->home, image, &arena, &origin, err);
+    if (found != 0 || strcmp(image, IMAGE_BASE) == 0)
+        return found;
+    return error_set(err, EINVAL, "%s runs no image, and %s is not the snapshot of a workspace",
+                     what, image);
+}
+
 static int copy_in(const struct home *home, const char *image, const struct place *place,
                    struct error *err) {
     AUTO_IMAGE struct image found = { 0 };

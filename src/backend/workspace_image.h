@@ -13,6 +13,10 @@ int workspace_image_take(const struct home *home, struct place *place, const cha
  * not in the store. */
 int workspace_image_find(const struct home *home, const char *image, struct arena *arena,
                          const char **origin, struct error *err);
+/* For a place that runs no image, which `what` names: 1 for such a snapshot, 0 for `base`, and
+ * otherwise an error. */
+int workspace_image_require(const struct place_request *request, const char *what,
+                            struct error *err);
 /* Copies its files to the place's workspace, as the place's user. Call it after the handshake. */
 int workspace_image_restore(const struct home *home, const char *image, struct place *place,
                             struct error *err);

@@ -24,6 +24,14 @@ def test_what_cannot_be_honoured_is_refused(sandbar, flags, words):
     session(sandbar, *flags).assert_failed("validation", "invalid_spec", *words)
 
 
+@pytest.mark.parametrize("backend", ["local", "kubernetes", "e2b"])
+def test_a_backend_that_cannot_keep_the_floor_is_refused(sandbar, scratch, backend):
+    config = scratch / "config.json"
+    config.write_text('{"version": 1, "floor": {"max_pids": 100}}')
+    session(sandbar, "--backend", backend, env={"SANDBAR_CONFIG": config}).assert_failed(
+        "validation", "invalid_spec", backend, "floor", str(config))
+
+
 def test_the_spec_has_options(sandbar):
     spec = {"backend": "docker", "backend_options": {"client": "no-such-client"}}
     session(sandbar, spec=spec).assert_failed("start", "start_failed", "no-such-client")

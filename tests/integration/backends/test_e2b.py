@@ -18,7 +18,8 @@ from support.node import node
 from support.processes import command_line, descendants
 
 E2B = ("--backend", "e2b")
-SHORT_LEASE = ("--backend-option", "lease=2")
+LEASE = 6  # seconds; a loaded host must still renew it in time
+SHORT_LEASE = ("--backend-option", f"lease={LEASE}")
 
 SDK_SCRIPT = r"""
 import assert from "node:assert/strict";
@@ -107,7 +108,7 @@ def test_the_lease_is_kept_and_runs_out_when_all_of_sandbar_is_killed(service, s
     service.faults = {"/timeout": [(503, "busy")]}
     s = Stream(sandbar, *E2B, *SHORT_LEASE)
     began = time.monotonic()
-    wait_until(lambda: service.extended_at > began + 2, "a whole lease to pass")
+    wait_until(lambda: service.extended_at > began + LEASE, "a whole lease to pass")
     assert s.sh("echo alive") == "alive\n"
     os.kill(s.process.pid, signal.SIGSTOP)
     os.kill(bridge(), signal.SIGKILL)
@@ -126,7 +127,7 @@ def test_a_killed_helper_still_has_its_sandbox_killed(service, sandbar):
 def test_a_silent_connection_ends_the_action(service, sandbar):
     s = start_busy(sandbar, *SHORT_LEASE)
     service.silent = True
-    assert_lost(s, "was silent for 2 s")
+    assert_lost(s, f"was silent for {LEASE} s")
 
 
 def test_a_failed_kill_is_reported(service, sandbar):

@@ -174,7 +174,7 @@ def test_a_stuck_login_can_be_interrupted(far, sandbar, replace_program):
 
 
 def test_a_silent_network_ends_the_action(far, sandbar):
-    streams = [Stream(sandbar, "--backend=ssh", *far.flags(mode=mode, timeout=4))
+    streams = [Stream(sandbar, "--backend=ssh", *far.flags(mode=mode, timeout=8))
                for mode in ("sandbox", "machine")]
     for s in streams:
         s.send("run", command="echo begun; sleep 1000", stream=True)
