@@ -64,15 +64,13 @@ bool api_query_bool(const struct api_call *call, const char *key, bool if_absent
 int api_query_i64(const struct api_call *call, const char *key, int64_t min, int64_t max,
                   int64_t *out, struct error *err);
 int api_query_time(const struct api_call *call, const char *key, int64_t *out, struct error *err);
-/* The parameter "filters", in either of its forms, as one pair for each value. A key that is not in
- * `known`, which ends with NULL, is refused. */
-int api_query_filters(struct api_call *call, const char *const *known, struct string_map *out,
-                      struct error *err);
 
 /* Appends more of the body. Returns how much, and 0 at its end. */
 ssize_t api_body_read(struct api_call *call, struct buffer *out, struct error *err);
 /* The body, which is an object. An empty one, or null, gives an object with no members. */
 int api_body_json(struct api_call *call, const struct json **out, struct error *err);
+/* Writes the rest of the body to `pipe`. A reader that has seen enough is no failure. */
+int api_body_copy(struct api_call *call, int pipe, struct error *err);
 /* Returns a pipe that a child fills with the body. Close it and call api_body_finish(), which fails
  * if the body was cut short: the pipe cannot tell. */
 int api_body_pipe(struct api_call *call, struct error *err);

@@ -1,14 +1,11 @@
-/* A container's changes: as a list, and as an image. */
+/* POST /commit */
 #include "base/scope.h"
 #include "base/text.h"
 #include "dockerapi/container.h"
 #include "dockerapi/handlers.h"
 #include "dockerapi/images.h"
 #include "sandbox/notes.h"
-#include "snapshot/diff.h"
 #include "snapshot/snapshot.h"
-
-enum { CHANGES_PIECE = 64 << 10 };
 
 /* What the request's body may set. */
 struct overrides {
@@ -117,43 +114,4 @@ int api_commit(struct api_call *call, struct error *err) {
     json_put_string(writer, "Id", api_image_id(call, &id));
     json_end_object(writer);
     return api_reply_json(call, 201, err);
-}
-
-struct change_list {
-    struct api_call *call;
-    struct buffer pending;
-    struct json_writer writer;
-};
-
-static int send_pending(struct change_list *list, struct error *err) {
-    struct api_call *call = list->call;
-    if ((call->phase == API_UNANSWERED && api_stream_begin(call, "application/json", err) < 0) ||
-        api_stream_write(call, list->pending.data, list->pending.size, err) < 0)
-        return -err->code;
-    buffer_consume(&list->pending, list->pending.size);
-    return 0;
-}
-
-static int add_change(enum diff_kind kind, const char *path, void *context, struct error *err) {
-    struct change_list *list = context;
-    json_begin_object(&list->writer, NULL);
-    json_put_string(&list->writer, "Path", path);
-    json_put_i64(&list->writer, "Kind", kind);
-    json_end_object(&list->writer);
-    return list->pending.size < CHANGES_PIECE ? 0 : send_pending(list, err);
-}
-
-int api_container_changes(struct api_call *call, struct error *err) {
-    AUTO_SANDBOX struct sandbox sandbox = { 0 };
-    if (api_open_container(call, call->target, &sandbox, err) < 0)
-        return -err->code;
-    struct change_list list = { .call = call };
-    list.writer = json_writer_open(&list.pending, JSON_COMPACT);
-    json_begin_array(&list.writer, NULL);
-    int result = snapshot_diff(call->home, sandbox.name, NULL, add_change, &list, err);
-    json_end_array(&list.writer);
-    json_writer_close(&list.writer);
-    result = result ?: send_pending(&list, err);
-    buffer_free(&list.pending);
-    return result;
 }

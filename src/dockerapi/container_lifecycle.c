@@ -19,7 +19,7 @@
 #include <errno.h>
 #include <signal.h>
 
-enum { KEEP_MS = 3000 };
+enum { KEEP_MS = 10 * 1000 };
 
 /* docker-py's foreground run asks for the logs and the status only after the start, by when a quick
  * container would have removed itself. So it is kept until that wait has come. */

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "dockerapi/container.h"
 #include "dockerapi/container_view.h"
+#include "dockerapi/filters.h"
 #include "dockerapi/handlers.h"
 #include "image/image.h"
 
@@ -37,10 +38,7 @@ static bool has_name(const struct sandbox *sandbox, const char *pattern) {
 }
 
 static bool has_label(const struct sandbox *sandbox, const char *text) {
-    AUTO_ARENA struct arena arena = { 0 };
-    char *wanted = arena_strdup(&arena, text);
-    const char *value = string_map_get(&sandbox->config.labels, strsep(&wanted, "="));
-    return value && (!wanted || text_equal(value, wanted));
+    return api_has_label(&sandbox->config.labels, text);
 }
 
 static bool has_status(const struct sandbox *sandbox, const char *status) {
@@ -73,7 +71,6 @@ static bool is_since(const struct sandbox *sandbox, const char *time) {
     return sandbox->config.created > strtoll(time, NULL, 10);
 }
 
-/* A container must have every label, and match one value of each other key. */
 static const struct filter {
     const char *key;
     bool (*matches)(const struct sandbox *sandbox, const char *value);
@@ -91,6 +88,7 @@ struct row {
 
 struct listing {
     struct arena *arena;
+    const char *known[COUNT_OF(filters) + 1];
     struct string_map filters;
     bool all;
     LIST_OF(struct row) rows;
@@ -125,10 +123,9 @@ static int prepare_filter(struct api_call *call, struct string_pair *pair, struc
 }
 
 static int read_filters(struct api_call *call, struct listing *listing, struct error *err) {
-    const char *known[COUNT_OF(filters) + 1] = { 0 };
     for (size_t i = 0; i < COUNT_OF(filters); i++)
-        known[i] = filters[i].key;
-    if (api_query_filters(call, known, &listing->filters, err) < 0)
+        listing->known[i] = filters[i].key;
+    if (api_query_filters(call, listing->known, &listing->filters, err) < 0)
         return -err->code;
     for (const char *const *key = (const char *[]){ "before", "since", NULL }; *key; key++)
         if (api_query(call, *key))
@@ -141,15 +138,11 @@ static int read_filters(struct api_call *call, struct listing *listing, struct e
     return 0;
 }
 
-static bool passes(const struct listing *listing, const struct filter *filter,
-                   const struct sandbox *sandbox) {
-    size_t given = 0, matched = 0;
-    FOR_EACH(pair, listing->filters)
-        if (text_equal(pair->key, filter->key)) {
-            given++;
-            matched += filter->matches(sandbox, pair->value);
-        }
-    return matched == given || (matched > 0 && filter->matches != has_label);
+static bool passes(const void *sandbox, const char *key, const char *value) {
+    for (size_t i = 0; i < COUNT_OF(filters); i++)
+        if (text_equal(filters[i].key, key))
+            return filters[i].matches(sandbox, value);
+    return false;
 }
 
 static int add_row(const struct sandbox *sandbox, void *context, struct error *err) {
@@ -157,9 +150,8 @@ static int add_row(const struct sandbox *sandbox, void *context, struct error *e
     struct listing *listing = context;
     if (!listing->all && !sandbox_state_is_up(&sandbox->state))
         return 0;
-    for (size_t i = 0; i < COUNT_OF(filters); i++)
-        if (!passes(listing, &filters[i], sandbox))
-            return 0;
+    if (!api_filters_pass(listing->filters, listing->known, passes, sandbox))
+        return 0;
     container_note(sandbox);
     AUTO_BUFFER struct buffer text = { 0 };
     struct json_writer writer = json_writer_open(&text, JSON_COMPACT);

@@ -83,10 +83,7 @@ static int check_volumes(const struct json *volumes, struct wanted_mounts wanted
         FOR_EACH(item, wanted)
             mounted |= text_equal(item->mount.target, place.target);
         if (!mounted)
-            return error_set(err, ENOTSUP,
-                             "sandbar does not support anonymous volumes, such as %s; bind a "
-                             "folder of the host, or use a tmpfs",
-                             path);
+            return host_mounts_refuse_anonymous(path, err);
     }
     return 0;
 }

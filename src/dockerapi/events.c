@@ -1,10 +1,12 @@
 /* The home's record of activity, as Docker's events. */
 #include "base/clock.h"
 #include "base/fd.h"
-#include "base/scope.h"
 #include "base/text.h"
+#include "dockerapi/filters.h"
 #include "dockerapi/handlers.h"
 #include "image/activity.h"
+
+#include <errno.h>
 
 enum { MILLISECOND = 1000 * 1000, SECOND = 1000 * MILLISECOND };
 
@@ -23,14 +25,11 @@ static bool is_image(const char *name, const char *wanted) {
     return rest && (!*rest || *rest == '@' || (*rest == ':' && !strchr(rest, '/')));
 }
 
-static bool has_label(const struct activity *event, const char *label) {
-    AUTO_FREE char *key = xstrndup(label, strcspn(label, "="));
-    const char *value = string_map_get(&event->attributes, key), *wanted = label + strlen(key);
-    return value && (!*wanted || text_equal(value, wanted + 1));
-}
-
-static bool passes(const struct activity *event, const char *key, const char *value) {
+static bool passes(const void *subject, const char *key, const char *value) {
+    const struct activity *event = subject;
     bool of_container = text_equal(event->type, "container");
+    if (text_equal(key, "label"))
+        return api_has_label(&event->attributes, value);
     if (text_equal(key, "type"))
         return text_equal(event->type, value);
     if (text_equal(key, "scope"))
@@ -50,25 +49,10 @@ static const char *const filter_keys[] = { "label",     "type",   "scope",   "ev
                                            "container", "config", "daemon",  "network", "node",
                                            "plugin",    "secret", "service", "volume",  NULL };
 
-/* Every label is needed, and one value of each other key. */
-static bool matches(const struct activity *event, struct string_map filters) {
-    FOR_EACH(filter, filters)
-        if (text_equal(filter->key, "label") && !has_label(event, filter->value))
-            return false;
-    for (const char *const *key = filter_keys + 1; *key; key++) {
-        bool passed = !string_map_get(&filters, *key);
-        FOR_EACH(filter, filters)
-            passed |= text_equal(filter->key, *key) && passes(event, *key, filter->value);
-        if (!passed)
-            return false;
-    }
-    return true;
-}
-
 static int send_event(const struct activity *event, void *context, struct error *err) {
     const struct subscription *wanted = context;
     if (event->time < wanted->since || event->time > wanted->until ||
-        !matches(event, wanted->filters))
+        !api_filters_pass(wanted->filters, filter_keys, passes, event))
         return 0;
     struct json_writer *writer = api_json(wanted->call);
     json_begin_object(writer, NULL);

@@ -1,5 +1,6 @@
 /* Creating, starting, resizing and inspecting an exec. */
 #include "base/fd.h"
+#include "base/scope.h"
 #include "base/text.h"
 #include "dockerapi/container.h"
 #include "dockerapi/exec_record.h"
@@ -7,9 +8,12 @@
 #include "dockerapi/job_stream.h"
 #include "dockerapi/strict.h"
 #include "sandbox/detach.h"
+#include "sandbox/notes.h"
 
 #include <errno.h>
 #include <unistd.h>
+
+enum { EVENT_COMMAND_MAX = 1024 };
 
 struct exec {
     struct exec_request request;
@@ -49,16 +53,30 @@ static int decode(const struct json *body, struct arena *arena, struct exec *exe
     return 0;
 }
 
+/* Docker's event has the command in its action, as in "exec_start: ls -l". */
+static void announce(const struct sandbox *sandbox, const char *action, const char *id,
+                     struct strings command) {
+    AUTO_BUFFER struct buffer words = { 0 };
+    FOR_EACH(word, command)
+        if (words.size < EVENT_COMMAND_MAX)
+            buffer_format(&words, " %.*s", EVENT_COMMAND_MAX, *word);
+    AUTO_FREE char *text = xformat("%s:%.*s%s", action, EVENT_COMMAND_MAX, buffer_text(&words),
+                                   command.count == 1 ? " " : "");
+    sandbox_note_with(sandbox, text,
+                      (struct string_map){ &(struct string_pair){ "execID", id }, 1 });
+}
+
 int api_exec_create(struct api_call *call, struct error *err) {
     AUTO_SANDBOX struct sandbox sandbox = { 0 };
+    struct exec exec = { 0 };
     const struct json *body;
-    if (api_body_json(call, &body, err) < 0 ||
-        decode(body, &call->arena, &(struct exec){ 0 }, err) < 0 ||
+    if (api_body_json(call, &body, err) < 0 || decode(body, &call->arena, &exec, err) < 0 ||
         api_open_running(call, call->target, &sandbox, err) < 0)
         return -err->code;
     const char *id = exec_record_create(call, &sandbox, body, err);
     if (!id)
         return -err->code;
+    announce(&sandbox, "exec_create", id, exec.request.arguments);
     struct json_writer *writer = api_json(call);
     json_begin_object(writer, NULL);
     json_put_string(writer, "Id", id);
@@ -66,34 +84,48 @@ int api_exec_create(struct api_call *call, struct error *err) {
     return api_reply_json(call, 201, err);
 }
 
-static int note(struct exec_record *record, const struct job_stream *stream, bool ended,
-                struct error *err) {
+/* An exec that this process has taken on. */
+struct running {
+    const char *id;
+    const struct sandbox *sandbox;
+    struct exec_record *record;
+    struct job_stream *stream;
+};
+
+static int note(const struct running *running, bool ended, struct error *err) {
+    struct exec_record *record = running->record;
+    const struct job_result *result = &running->stream->result;
     record->ended = ended;
-    record->job = stream->result.job;
-    record->pid = stream->result.pid;
-    record->exit_code = stream->result.exit_code;
-    return exec_record_update(record, err);
+    record->job = result->job;
+    record->pid = result->pid;
+    record->exit_code = result->exit_code;
+    int outcome = exec_record_update(record, err);
+    if (ended) {
+        AUTO_FREE char *code = xformat("%d", record->exit_code);
+        struct string_pair more[] = { { "execID", running->id }, { "exitCode", code } };
+        sandbox_note_with(running->sandbox, "exec_die",
+                          (struct string_map){ more, COUNT_OF(more) });
+    }
+    return outcome;
 }
 
 /* The status is on record before the stream ends: clients ask for it once, straight after. */
-static int run(struct job_stream *stream, struct api_call *call, struct exec_record *record,
-               struct error *err) {
-    job_stream_run(stream, call, err);
-    int result = note(record, stream, true, err);
-    job_stream_flush(stream);
+static int run(const struct running *running, struct api_call *call, struct error *err) {
+    job_stream_run(running->stream, call, err);
+    int result = note(running, true, err);
+    job_stream_flush(running->stream);
     return result;
 }
 
-static int run_detached(struct job_stream *stream, struct api_call *call,
-                        struct exec_record *record, struct error *err) {
+static int run_detached(const struct running *running, struct api_call *call, struct error *err) {
     pid_t pid = fork();
     if (pid < 0)
         return error_errno(err, "detach the exec");
     if (pid > 0)
         return api_reply_empty(call, 200, err);
-    const int keep[] = { stream->supervisor, record->fd };
+    const int keep[] = { running->stream->supervisor, running->record->fd, call->home->fd };
     _exit(detach_from_caller("sandbar-exec", keep, COUNT_OF(keep), err) < 0 ||
-          run(stream, NULL, record, err) < 0);
+          run(running, NULL, err) < 0);
 }
 
 /* As Docker does, on the stream's stdout. */
@@ -130,18 +162,20 @@ int api_exec_start(struct api_call *call, struct error *err) {
     call->no_input = !exec.wants[STREAM_STDIN];
     AUTO_JOB_STREAM struct job_stream stream = { .ends_input = true };
     memcpy(stream.wants, exec.wants, sizeof stream.wants);
+    const struct running running = { call->target, &sandbox, &record, &stream };
+    announce(&sandbox, "exec_start", call->target, exec.request.arguments);
     struct error failure;
     bool failed = job_stream_start(&stream, &sandbox, exec.request, &failure) < 0;
     stream.framed = framed;
-    if (note(&record, &stream, failed, err) < 0)
+    if (note(&running, failed, err) < 0)
         return -err->code;
     if (failed && detached)
         return api_fail(call, 400, err, "exec failed: %s", failure.text);
     if (failed)
         return tell_failure(call, framed, &failure, err);
     if (detached)
-        return run_detached(&stream, call, &record, err);
-    return run(&stream, api_hijack(call, framed, err) < 0 ? NULL : call, &record, err);
+        return run_detached(&running, call, err);
+    return run(&running, api_hijack(call, framed, err) < 0 ? NULL : call, err);
 }
 
 int api_exec_resize(struct api_call *call, struct error *err) {

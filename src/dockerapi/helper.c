@@ -110,16 +110,6 @@ void helper_close(struct helper *helper) {
         reap(helper, &messages);
 }
 
-/* A reader that has seen enough is no failure. */
-static int feed_body(struct api_call *call, int pipe, struct error *err) {
-    AUTO_BUFFER struct buffer piece = { 0 };
-    ssize_t size;
-    while ((size = api_body_read(call, &piece, err)) > 0 &&
-           fd_write_all(pipe, piece.data, piece.size) >= 0)
-        buffer_consume(&piece, piece.size);
-    return (int)MIN(size, 0);
-}
-
 int helper_run_on_body(struct api_call *call, struct helper *helper, struct buffer *output,
                        struct error *err) {
     AUTO_FD int file = memfd_create("output", MFD_CLOEXEC);
@@ -129,7 +119,7 @@ int helper_run_on_body(struct api_call *call, struct helper *helper, struct buff
     AUTO_FD int input = ends[1];
     int result = spawn(call, helper, ends[0], file, &none, err);
     close(ends[0]);
-    if (result < 0 || feed_body(call, input, err) < 0) {
+    if (result < 0 || api_body_copy(call, input, err) < 0) {
         helper_close(helper);
         return -err->code;
     }

@@ -17,7 +17,7 @@ struct host_config {
     struct host_mounts mounts;
     const char *network, *disk;
     const struct json *ports, *storage, *log, *restart, *ulimits;
-    struct strings cap_add, cap_drop, security_options, extra_hosts;
+    struct strings cap_add, cap_drop, security_options, extra_hosts, resolvers;
     uint64_t memory, nano_cpus;
     int64_t swap, pids, cpu_quota, cpu_period;
     bool privileged, read_only, auto_remove, publish_all;
@@ -48,6 +48,7 @@ static const struct json_field fields[] = {
     { "PidsLimit", json_i64, AT(pids) },
     { "Ulimits", json_any, AT(ulimits) },
     { "ExtraHosts", json_strings, AT(extra_hosts) },
+    { "Dns", json_strings, AT(resolvers) },
     { "StorageOpt", json_any, AT(storage) },
     { "CapAdd", json_words, AT(cap_add) },
     { "CapDrop", json_words, AT(cap_drop) },
@@ -204,6 +205,10 @@ int host_config_decode(struct api_call *call, const struct json *object, const s
         strict_decode(host.log, "HostConfig.LogConfig", log_fields, &host, arena, err) ||
         strict_decode(host.restart, "HostConfig.RestartPolicy", restart_fields, &host, arena, err))
         return -err->code;
+    if (host.resolvers.count)
+        return error_set(err, ENOTSUP,
+                         "sandbar does not support HostConfig.Dns: a sandbox asks the host's "
+                         "resolvers. Use ExtraHosts, or bind a file on /etc/resolv.conf");
     config->read_only |= host.read_only;
     config->auto_remove |= host.auto_remove;
     if (apply_limits(&host, &config->limits, err) < 0 ||

@@ -111,6 +111,13 @@ static int add_bind(struct mounting *mounting, const char *source, const char *t
     return add(mounting, (struct wanted_mount){ mount, make }, err);
 }
 
+int host_mounts_refuse_anonymous(const char *target, struct error *err) {
+    return error_set(err, ENOTSUP,
+                     "sandbar does not support anonymous volumes, such as %s; bind a folder of the "
+                     "host, or use a tmpfs",
+                     target);
+}
+
 static int add_bind_text(struct mounting *mounting, const char *text, struct error *err) {
     static const struct name modes[] = {
         { "ro", true },         { "rw", false }, { "rprivate", false },   { "private", false },
@@ -120,6 +127,8 @@ static int add_bind_text(struct mounting *mounting, const char *text, struct err
     char *rest = arena_strdup(mounting->arena, text);
     const char *source = strsep(&rest, ":");
     const char *target = strsep(&rest, ":");
+    if (!target)
+        return host_mounts_refuse_anonymous(text, err);
     bool read_only = false;
     for (const char *word; (word = strsep(&rest, ","));) {
         const struct name *mode = name_find(modes, word);

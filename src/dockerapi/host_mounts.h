@@ -27,3 +27,4 @@ int host_mounts_apply(struct api_call *call, struct wanted_mounts wanted,
 /* EPERM unless `real`, which has no link in it, is in an allowed folder. */
 int host_mounts_check(const struct api_call *call, const char *real, const char *given,
                       struct error *err);
+int host_mounts_refuse_anonymous(const char *target, struct error *err);

@@ -3,6 +3,7 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "dockerapi/filters.h"
 #include "dockerapi/handlers.h"
 #include "image/activity.h"
 #include "image/details.h"

@@ -54,6 +54,8 @@ int listener_open(struct listener *listener, const char *path, mode_t mode, gid_
     AUTO_FREE char *own_pid = xformat("%d", getpid());
     if (text_equal(getenv("LISTEN_PID"), own_pid))
         return adopt(listener, err);
+    if (strstr(path, "://"))
+        return error_set(err, EINVAL, "'%s' is not a path: only a Unix socket is served", path);
     struct sockaddr_un address = { .sun_family = AF_UNIX };
     if (!*path || strlen(path) >= sizeof address.sun_path)
         return error_set(err, EINVAL, "the socket's path must have 1 to %zu bytes: '%s'",

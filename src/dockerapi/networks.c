@@ -1,6 +1,7 @@
-/* The lists of networks and volumes. Clients read these in passing, to clean up or to find their
- * way, so they get a true answer although none can be made. */
+/* Networks, volumes and Docker's plugins. Clients ask for these in passing, to clean up or to find
+ * their way, so they get a true answer although none can be made. */
 #include "base/text.h"
+#include "dockerapi/filters.h"
 #include "dockerapi/handlers.h"
 
 #include <errno.h>
@@ -22,27 +23,15 @@ static void put_network(struct json_writer *writer, const struct network *networ
     json_end_object(writer);
 }
 
-static bool has(const struct network *network, const struct string_pair *filter) {
-    if (text_equal(filter->key, "name") || text_equal(filter->key, "id"))
-        return strstr(network->name, filter->value);
-    if (text_equal(filter->key, "driver"))
-        return text_equal(network->driver, filter->value);
-    if (text_equal(filter->key, "type"))
-        return text_equal(filter->value, "builtin");
-    return text_equal(filter->key, "scope") && text_equal(filter->value, "local");
-}
-
-/* One value of each key has to fit. */
-static bool passes(const struct network *network, struct string_map filters, const char *key) {
-    bool asked = false;
-    FOR_EACH(filter, filters) {
-        if (!text_equal(filter->key, key))
-            continue;
-        if (has(network, filter))
-            return true;
-        asked = true;
-    }
-    return !asked;
+static bool has(const void *subject, const char *key, const char *value) {
+    const struct network *network = subject;
+    if (text_equal(key, "name") || text_equal(key, "id"))
+        return strstr(network->name, value);
+    if (text_equal(key, "driver"))
+        return text_equal(network->driver, value);
+    if (text_equal(key, "type"))
+        return text_equal(value, "builtin");
+    return text_equal(key, "scope") && text_equal(value, "local");
 }
 
 int api_network_list(struct api_call *call, struct error *err) {
@@ -52,13 +41,9 @@ int api_network_list(struct api_call *call, struct error *err) {
         return -err->code;
     struct json_writer *writer = api_json(call);
     json_begin_array(writer, NULL);
-    for (size_t i = 0; i < COUNT_OF(networks); i++) {
-        const char *const *key = known;
-        while (*key && passes(&networks[i], filters, *key))
-            key++;
-        if (!*key)
+    for (size_t i = 0; i < COUNT_OF(networks); i++)
+        if (api_filters_pass(filters, known, has, &networks[i]))
             put_network(writer, &networks[i]);
-    }
     json_end_array(writer);
     return api_reply_json(call, 200, err);
 }
@@ -77,6 +62,35 @@ int api_volume_list(struct api_call *call, struct error *err) {
     json_begin_object(writer, NULL);
     json_put_strings(writer, "Volumes", (struct strings){ 0 });
     json_put_null(writer, "Warnings");
+    json_end_object(writer);
+    return api_reply_json(call, 200, err);
+}
+
+int api_network_remove(struct api_call *call, struct error *err) {
+    for (size_t i = 0; i < COUNT_OF(networks); i++)
+        if (text_equal(networks[i].name, call->target))
+            return error_set(err, EPERM, "%s is a pre-defined network and cannot be removed",
+                             call->target);
+    return error_set(err, ENOENT, "network %s not found", call->target);
+}
+
+int api_volume_find(struct api_call *call, struct error *err) {
+    if (api_query_bool(call, "force", false))
+        return api_reply_empty(call, 204, err);
+    return error_set(err, ENOENT, "get %s: no such volume", call->target);
+}
+
+int api_plugin_inspect(struct api_call *call, struct error *err) {
+    return error_set(err, ENOENT, "plugin \"%s\" not found", call->target);
+}
+
+int api_prune_nothing(struct api_call *call, struct error *err) {
+    struct json_writer *writer = api_json(call);
+    json_begin_object(writer, NULL);
+    json_put_null(writer, "NetworksDeleted");
+    json_put_null(writer, "VolumesDeleted");
+    json_put_null(writer, "CachesDeleted");
+    json_put_u64(writer, "SpaceReclaimed", 0);
     json_end_object(writer);
     return api_reply_json(call, 200, err);
 }

@@ -56,37 +56,6 @@ int api_query_time(const struct api_call *call, const char *key, int64_t *out, s
     return error_wrap(err, "%s", key);
 }
 
-static bool is_among(const char *key, const char *const *known) {
-    while (*known && !text_equal(*known, key))
-        known++;
-    return *known;
-}
-
-int api_query_filters(struct api_call *call, const char *const *known, struct string_map *out,
-                      struct error *err) {
-    const char *text = api_query(call, "filters");
-    const struct json *filters;
-    if (!text || text_equal(text, "null"))
-        return 0;
-    if (json_parse(text, strlen(text), &call->arena, &filters, err) < 0 ||
-        filters->type != JSON_OBJECT)
-        return error_set(err, EINVAL, "invalid filter: expected a JSON object");
-    JSON_FOR_EACH(filter, filters) {
-        if (!is_among(filter->key, known))
-            return error_set(err, EINVAL, "invalid filter '%s'", filter->key);
-        if (filter->type != JSON_ARRAY && filter->type != JSON_OBJECT)
-            return error_set(err, EINVAL, "invalid filter '%s': expected a list", filter->key);
-        JSON_FOR_EACH(item, filter) {
-            bool listed = filter->type == JSON_ARRAY;
-            if (item->type != (listed ? JSON_STRING : JSON_BOOL))
-                return error_set(err, EINVAL, "invalid filter '%s': expected strings", filter->key);
-            *LIST_ADD(&call->arena, *out) =
-                (struct string_pair){ filter->key, listed ? item->text : item->key };
-        }
-    }
-    return 0;
-}
-
 static int receive(struct api_call *call, struct error *err) {
     static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
     if (!call->continued && call->phase == API_UNANSWERED && http_header(call->http, "Expect"))
@@ -142,20 +111,23 @@ int api_body_json(struct api_call *call, const struct json **out, struct error *
                                        : error_set(err, EINVAL, "invalid JSON: expected an object");
 }
 
+int api_body_copy(struct api_call *call, int pipe, struct error *err) {
+    AUTO_BUFFER struct buffer piece = { 0 };
+    ssize_t size;
+    while ((size = api_body_read(call, &piece, err)) > 0 &&
+           fd_write_all(pipe, piece.data, piece.size) >= 0)
+        buffer_consume(&piece, piece.size);
+    return (int)MIN(size, 0);
+}
+
 enum { PUMP_CUT_SHORT = 1, PUMP_STALLED };
 
-/* A reader that has seen enough is no failure. */
 static int pump_body(struct api_call *call, int pipe) {
-    struct buffer piece = { 0 };
     struct error err;
-    ssize_t size;
     fd_close_others(3, (int[]){ call->socket, pipe }, 2);
-    while ((size = api_body_read(call, &piece, &err)) > 0) {
-        if (fd_write_all(pipe, piece.data, piece.size) < 0)
-            return 0;
-        buffer_consume(&piece, piece.size);
-    }
-    return size == 0 ? 0 : call->failure_status == 408 ? PUMP_STALLED : PUMP_CUT_SHORT;
+    if (api_body_copy(call, pipe, &err) == 0)
+        return 0;
+    return call->failure_status == 408 ? PUMP_STALLED : PUMP_CUT_SHORT;
 }
 
 int api_body_pipe(struct api_call *call, struct error *err) {

@@ -13,6 +13,7 @@ static const struct route {
     api_handler *handle;
 } routes[] = {
     { HTTP_POST, "/containers/create", api_container_create },
+    { HTTP_POST, "/containers/prune", api_container_prune },
     { HTTP_GET, "/containers/json", api_container_list },
     { HTTP_GET, "/containers/*/json", api_container_inspect },
     { HTTP_GET, "/containers/*/logs", api_container_logs },
@@ -53,7 +54,14 @@ static const struct route {
     { HTTP_GET, "/containers/*/changes", api_container_changes },
     { HTTP_GET, "/networks", api_network_list },
     { HTTP_GET, "/networks/*", api_network_inspect },
+    { HTTP_DELETE, "/networks/*", api_network_remove },
+    { HTTP_POST, "/networks/prune", api_prune_nothing },
     { HTTP_GET, "/volumes", api_volume_list },
+    { HTTP_GET, "/volumes/*", api_volume_find },
+    { HTTP_DELETE, "/volumes/*", api_volume_find },
+    { HTTP_POST, "/volumes/prune", api_prune_nothing },
+    { HTTP_POST, "/build/prune", api_prune_nothing },
+    { HTTP_GET, "/plugins/*/json", api_plugin_inspect },
     { HTTP_GET, "/version", api_version },
 };
 
@@ -81,7 +89,6 @@ static const struct gap {
     { "/containers/*/attach/ws", "attaching over a WebSocket" },
     { "/containers/*/checkpoints", "checkpoints" },
     { "/containers/*/export", "exporting a container; use docker commit and save" },
-    { "/containers/prune", "pruning containers; list those that have exited, and remove them" },
     { "/containers/*/rename", "renaming a container" },
     { "/containers/*/update", "changing a container's limits" },
 };

@@ -197,10 +197,11 @@ static int serve(struct server *server, struct error *err) {
             return 0;
         int64_t now = clock_now_ms();
         for (size_t i = server->count; i-- > 0;) { /* the last one fills a gap */
-            if (now >= deadline_of(server, &server->waiting[i]))
-                expire(server, &server->waiting[i]);
-            else if (fds[POLL_FIXED + i].revents)
+            /* What has come is read first: the delay may have been the server's own. */
+            if (fds[POLL_FIXED + i].revents)
                 attend(server, &server->waiting[i], fds[POLL_FIXED + i].revents & POLLHUP);
+            else if (now >= deadline_of(server, &server->waiting[i]))
+                expire(server, &server->waiting[i]);
         }
         if (now >= server->spares_until)
             dismiss_spares(server);

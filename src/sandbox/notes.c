@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "image/activity.h"
 
-static void note_with(const struct sandbox *sandbox, const char *action, struct string_map more) {
+void sandbox_note_with(const struct sandbox *sandbox, const char *action, struct string_map more) {
     const struct sandbox_config *config = &sandbox->config;
     if (text_is_empty(config->id))
         return;
@@ -24,13 +24,14 @@ static void note_with(const struct sandbox *sandbox, const char *action, struct 
 }
 
 void sandbox_note(const struct sandbox *sandbox, const char *action) {
-    note_with(sandbox, action, (struct string_map){ 0 });
+    sandbox_note_with(sandbox, action, (struct string_map){ 0 });
 }
 
 static void note_number(const struct sandbox *sandbox, const char *action, const char *key,
                         int number) {
     AUTO_FREE char *text = xformat("%d", number);
-    note_with(sandbox, action, (struct string_map){ &(struct string_pair){ key, text }, 1 });
+    sandbox_note_with(sandbox, action,
+                      (struct string_map){ &(struct string_pair){ key, text }, 1 });
 }
 
 void sandbox_note_signal(const struct sandbox *sandbox, int signal) {

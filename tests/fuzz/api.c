@@ -1,6 +1,7 @@
 /* The input is what a client of `sandbar serve` sends. No handler runs, but each body is decoded as
  * a create request. An input that starts with a brace is such a body by itself. */
 #include "dockerapi/create_request.h"
+#include "dockerapi/filters.h"
 #include "dockerapi/routes.h"
 #include "linux/credentials.h"
 #include "net/port_map.h"

@@ -3,6 +3,7 @@
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import docker
 import pytest
@@ -106,10 +107,19 @@ def test_a_container_goes_through_its_states(both):
 
 
 def test_logs_are_chosen_and_followed(both):
+    # The two streams have an order only if each waits until the other has been read.
+    script = "gate() { until [ -e $1 ]; do sleep .02; done; }; seq 3; gate /a; echo e >&2; gate /b"
+
     def scenario(server):
-        container = create(server, ["sh", "-c", "seq 3; sleep .2; echo e >&2; sleep .2; echo 4"])
+        container = create(server, ["sh", "-c", f"{script}; echo 4; gate /never"])
         container.start()
-        return [list(container.logs(stream=True, follow=True)), container.logs(stderr=False),
+        stream = container.logs(stream=True, follow=True)
+        followed = list(islice(stream, 3))
+        for gate in ("/a", "/b"):
+            container.exec_run(["touch", gate])
+            followed += [next(stream)]
+        container.kill()
+        return [[*followed, *stream], container.logs(stderr=False),
                 container.logs(stdout=False), container.logs(tail=3), container.logs(tail=0),
                 container.logs(since=4_000_000_000),
                 [line[30:] for line in container.logs(timestamps=True).splitlines()]]
@@ -232,6 +242,8 @@ def test_what_cannot_be_honoured_is_refused_by_name(serve, images):
             ({"volumes": [f"{serve.shared}/link/new:/x"]}, 403, "--allow-bind"),
             ({"mounts": [Mount("/x", f"{serve.shared}/..", "bind")]}, 403, "--allow-bind"),
             ({"volumes": ["data:/x"]}, 501, "named volumes"),
+            ({"volumes": [f"{serve.shared}/new:/x"], "healthcheck": {"test": ["CMD", "true"]}},
+             501, "Healthcheck"),
             ({"network_mode": "mine"}, 501, "mine"),
             ({"cpuset_cpus": "0"}, 501, "CpusetCpus"),
             ({"ulimits": [Ulimit(name="nofile", soft=1, hard=-1)]}, 403, "--allow-privileged"),
@@ -247,7 +259,16 @@ def test_what_cannot_be_honoured_is_refused_by_name(serve, images):
     assert status_of(serve.client.containers.create, str(images.busybox.folder), "true") == 403
     with pytest.raises(docker.errors.ImageNotFound):
         serve.client.containers.create("nope", "true")
-    assert not (serve.folder / "new").exists() and not serve.sandbar.entries()
+    assert not (serve.folder / "new").exists() and not (serve.shared / "new").exists()
+    assert not serve.sandbar.entries()
+
+
+def test_the_platform_must_be_the_images(serve):
+    cli, image = cli_of(serve, "newest"), serve.image("busybox")
+    cli("create", f"--platform=linux/{os.uname().machine}", image, "true")
+    refused = cli("create", "--pull=never", "--platform=linux/s390x", image, "true", check=False)
+    assert "does not match the specified platform" in refused.stderr
+    assert len(serve.sandbar.entries()) == 1
 
 
 def test_the_operator_sets_defaults_a_floor_and_privileges(new_serve, scratch):

@@ -5,7 +5,7 @@ import json
 import docker
 import pytest
 from dockerapi.archives import tar_of
-from dockerapi.clients import busybox
+from dockerapi.clients import busybox, cli_of
 from plugins.script_plugins import READY, write_plugin
 from support import soak, wait_until
 
@@ -65,6 +65,26 @@ def test_ulimits_and_extra_hosts(serve):
     script = "ulimit -Sn; ulimit -Hn; ulimit -Hc; grep db /etc/hosts | grep -v ^127"
     assert serve.run("sh", "-c", script, flags=flags).lines == [
         "100", "200", "0", "192.0.2.7\tdb.test"]
+
+
+def test_a_harness_cleans_up(both):
+    def scenario(server):
+        client, cli = server.client, cli_of(server, "newest")
+        ids = [client.containers.create(busybox(server), "sleep 1000", name=name, labels=labels,
+                                        network_mode="none").id for name, labels in (
+            ("busy", ["run"]), ("done", ["run"]), ("kept", ["run", "keep"]), ("other", []))]
+        client.api.start("busy")
+        assert not client.containers.prune({"until": "1h"})["ContainersDeleted"]
+        pruned = client.containers.prune({"label": "run", "label!": "keep"})
+        assert pruned["ContainersDeleted"] == [ids[1]]
+        cli("system", "prune", "--force", "--volumes")
+        cli("volume", "rm", "--force", "absent")
+        for remove in (client.api.remove_network, client.api.remove_volume):
+            with pytest.raises(docker.errors.NotFound):
+                remove("absent")
+        return (cli("ps", "--all", "--format={{.Names}}").lines,
+                "no such object" in cli("inspect", "absent", check=False).stderr.lower())
+    assert both(scenario) == (["busy"], True)
 
 
 def test_the_steps_of_testcontainers(both):

@@ -65,8 +65,10 @@ def test_bad_requests_get_a_status_and_a_reason(serve):
 def test_stalled_clients_time_out_and_delay_nobody(new_serve):
     server = new_serve("--request-timeout", "1.5")
     stalled = [server.raw() for _ in range(600)]
-    stalled[-1].sendall(b"GET /_pi")
-    stalled[-2].sendall(CREATE + b"Content-Length: 9\r\n\r\n{")
+    for connection, start in ((stalled[-1], b"GET /_pi"),
+                              (stalled[-2], CREATE + b"Content-Length: 9\r\n\r\n{")):
+        with contextlib.suppress(BrokenPipeError):  # it has timed out already
+            connection.sendall(start)
     assert server.connect().ping()
     assert {answer(connection)[0] for connection in stalled} == {408}
 
@@ -86,6 +88,7 @@ def test_the_socket_is_private_and_has_one_server(serve, sandbar, scratch):
     sandbar("serve", "--socket", serve.socket, check=False).assert_error("another server")
     (scratch / "file").write_text("kept")
     sandbar("serve", "--socket", scratch / "file", check=False).assert_error("not a socket")
+    sandbar("serve", "--socket=tcp://a:1", cwd=scratch, check=False).assert_error("Unix socket")
     shared = sandbar.spawn("serve", "--socket", scratch / "s", "--group", "12")
     assert b"listening" in shared.stderr.readline()
     status = (scratch / "s").stat()

@@ -2,7 +2,7 @@
 
 import docker
 import pytest
-from support import PREFIX, SOURCE, run, spawn, wait_until
+from support import PREFIX, SOURCE, run, spawn
 
 
 @pytest.mark.parametrize("kind", ["system", "user"])
@@ -23,7 +23,7 @@ def test_the_first_client_starts_the_server(sandbar, scratch):
     name = sandbar.up()
     server = spawn("systemd-socket-activate", "-l", path, "-E", f"SANDBAR_HOME={sandbar.home}",
                    PREFIX / "bin/sandbar", "serve")
-    wait_until(path.exists, "the socket")
+    assert b"Listening" in server.stderr.readline()  # the path exists before that
     client = docker.DockerClient(f"unix://{path}", version="auto")
     assert client.info()["ContainersRunning"] == 1
     client.close()

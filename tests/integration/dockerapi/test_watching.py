@@ -40,6 +40,25 @@ def test_events_live_and_past(both):
     assert [event[1] for event in events] == [*LIFE, "die"] and events[-1][4]["exitCode"] == "3"
 
 
+def test_execs_make_events(both):
+    def scenario(engine):
+        api = engine.client.api
+        box = engine.client.containers.run(busybox(engine), "sleep 1000", detach=True,
+                                           network_mode="none")
+        live = api.events(filters={"event": ["exec_create", "exec_start", "exec_die"]}, decode=True)
+        seen = []
+        for command, detach in ((["sh", "-c", "exit 3"], False), (["true"], True)):
+            id = api.exec_create(box.id, command)["Id"]
+            api.exec_start(id, detach=detach)
+            for event in islice(live, 3):
+                assert (event["id"], event["Actor"]["Attributes"]["execID"]) == (box.id, id)
+                seen += [(event["Action"], event["Actor"]["Attributes"].get("exitCode"))]
+        live.close()
+        return seen
+
+    assert both(scenario)[1:3] == [("exec_start: sh -c exit 3", None), ("exec_die", "3")]
+
+
 def test_events_cover_what_the_command_line_starts(serve):
     live = serve.client.events(filters={"container": "own"}, decode=True)
     serve.sandbar("run", "-d", "--rm", "--name=own", "base", "sh", "-c", "exit 5")
@@ -78,9 +97,11 @@ def test_stats_stream_until_the_container_is_removed(serve):
                                       detach=True, network_mode="none")
     stream = box.stats(decode=True)
     first, second = islice(stream, 2)
+    while second["cpu_stats"]["cpu_usage"] == first["cpu_stats"]["cpu_usage"]:  # it had no turn
+        first, second = second, next(stream)
     assert second["precpu_stats"] == first["cpu_stats"]
     before, after = first["cpu_stats"], second["cpu_stats"]
     used = after["cpu_usage"]["total_usage"] - before["cpu_usage"]["total_usage"]
     assert 0 < used < 1.1 * (after["system_cpu_usage"] - before["system_cpu_usage"])
     box.remove(force=True)
-    assert len(list(islice(stream, 5))) < 5
+    assert all(sample["id"] == box.id for sample in stream)  # and they end

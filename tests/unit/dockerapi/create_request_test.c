@@ -34,7 +34,9 @@ Test(create_request, refuses_with_the_cause) {
         const char *words;
     } cases[] = {
         { "\"Binds\":[\"/a:/b\"],\"Tmpfs\":{\"/b/\":\"\"}", EINVAL, "duplicate mount point /b" },
-        { "\"Binds\":[\"/a\"]", EINVAL, "must be absolute" },
+        { "\"Binds\":[\"/a:b\"]", EINVAL, "must be absolute" },
+        { "\"Binds\":[\"/a\"]", ENOTSUP, "anonymous volumes" },
+        { "\"Dns\":[\"192.0.2.1\"]", ENOTSUP, "/etc/resolv.conf" },
         { "\"Binds\":[\"a:/b\"]", ENOTSUP, "named volumes" },
         { "\"CapAdd\":[\"SYS_ADMIN\"]", EPERM, "--allow-privileged" },
         { "\"PidMode\":\"host\"", ENOTSUP, "HostConfig.PidMode" },

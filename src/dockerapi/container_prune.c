@@ -1,0 +1,59 @@
+/* POST /containers/prune */
+#include "base/clock.h"
+#include "base/moment.h"
+#include "base/text.h"
+#include "dockerapi/container.h"
+#include "dockerapi/filters.h"
+#include "dockerapi/handlers.h"
+#include "sandbox/sandbox.h"
+
+#include <errno.h>
+
+struct pruning {
+    struct arena *arena;
+    struct string_map filters;
+    int64_t until;
+    struct strings ids;
+};
+
+static int choose(const struct sandbox *sandbox, void *context, struct error *err) {
+    (void)err;
+    struct pruning *pruning = context;
+    if (sandbox->monitored || sandbox->config.created >= pruning->until)
+        return 0;
+    FOR_EACH(filter, pruning->filters)
+        if (text_after(filter->key, "label") &&
+            api_has_label(&sandbox->config.labels, filter->value) !=
+                text_equal(filter->key, "label"))
+            return 0;
+    container_note(sandbox);
+    *LIST_ADD(pruning->arena, pruning->ids) = arena_strdup(pruning->arena, sandbox->config.id);
+    return 0;
+}
+
+int api_container_prune(struct api_call *call, struct error *err) {
+    static const char *const known[] = { "label", "label!", "until", NULL };
+    struct pruning pruning = { &call->arena, .until = INT64_MAX };
+    if (api_query_filters(call, known, &pruning.filters, err) < 0)
+        return -err->code;
+    const char *until = string_map_get(&pruning.filters, "until");
+    if (until && moment_parse(until, clock_wall_ns(), &pruning.until, err) < 0)
+        return error_set(err, EINVAL, "invalid filter 'until=%s'", until);
+    if (sandbox_visit_all(call->home, choose, &pruning, err) < 0)
+        return -err->code;
+    struct json_writer *writer = api_json(call);
+    json_begin_object(writer, NULL);
+    json_begin_array(writer, "ContainersDeleted");
+    FOR_EACH(id, pruning.ids) {
+        AUTO_SANDBOX struct sandbox sandbox = { 0 };
+        if (api_open_container(call, *id, &sandbox, err) >= 0 &&
+            sandbox_remove(&sandbox, false, err) >= 0)
+            json_put_string(writer, NULL, *id);
+        else if (err->code != ENOENT && err->code != EBUSY) /* removed or started meanwhile */
+            return -err->code;
+    }
+    json_end_array(writer);
+    json_put_u64(writer, "SpaceReclaimed", 0); /* measuring it would walk every file */
+    json_end_object(writer);
+    return api_reply_json(call, 200, err);
+}
