@@ -30,9 +30,9 @@ struct sandbox_config fork_config(const struct sandbox *original, const char *na
 
 /* The image never has a name: only the twin's folder keeps it, so it goes when that does. */
 static int capture(const struct sandbox *original, struct sandbox *twin, struct error *err) {
-    const struct snapshot_request request = { .sandbox = original->name,
-                                              .holder = twin->name,
-                                              .quiet = true };
+    const struct snapshot_request request = {
+        .sandbox = original->name, .holder = twin->name, .holder_lock = &twin->dir, .quiet = true
+    };
     struct digest id;
     if (file_replace(twin->dir, SANDBOX_OWN_IMAGE, "", 0, 0600, err) < 0 ||
         snapshot_take(twin->home, &request, &id, err) < 0)

@@ -50,6 +50,7 @@ int snapshot_take(const struct home *home, const struct snapshot_request *reques
     const struct subprocess helper = { .path = program,
                                        .argv = arguments_of(program, request, &arena).items,
                                        .envp = environment_of(home, &arena).items,
+                                       .input_fd = request->holder_lock,
                                        .output = &output };
     if (subprocess_run(&helper, err) < 0)
         return error_wrap(err, "snapshot of %s", request->sandbox);

@@ -7,9 +7,12 @@
 #define SNAPSHOT_HELPER "sandbar-snapshot"
 
 struct snapshot_request {
-    const char *sandbox;    /* a name or an id */
-    const char *image;      /* NULL keeps it as IMAGE_UNNAMED, until its id is removed */
-    const char *holder;     /* with no `image`: as in struct new_image; or NULL */
+    const char *sandbox; /* a name or an id */
+    const char *image;   /* NULL keeps it as IMAGE_UNNAMED, until its id is removed */
+    const char *holder;  /* with no `image`: as in struct new_image; or NULL */
+    /* The holder's locked folder, or NULL. A helper that outlives a killed caller keeps it locked,
+     * so whoever clears the folder finds the helper's leftovers free to be swept. */
+    const int *holder_lock;
     const char *message;    /* may be NULL */
     const char *author;     /* may be NULL */
     struct strings changes; /* as image_config_change() takes them */
