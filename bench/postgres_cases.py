@@ -25,9 +25,11 @@ def first_query(stage: Stage) -> tuple[Work, Work]:
     def on_host() -> None:
         cluster.mkdir()
         os.chown(cluster, NOBODY, NOBODY)
-        for archive in (PROGRAMS.parent / "template").iterdir():
-            subprocess.run([PROGRAMS / "tar", "-xf", archive, "-C", cluster, "-b", "256", "--touch",
-                            "--numeric-owner"], user=NOBODY, umask=0o077, check=True)
+        unpackers = [subprocess.Popen([PROGRAMS / "tar", "-xf", archive, "-C", cluster, "-b", "256",
+                                       "--touch", "--numeric-owner"], user=NOBODY, umask=0o077)
+                     for archive in (PROGRAMS.parent / "template").iterdir()]
+        if any([unpacker.wait() for unpacker in unpackers]):
+            raise Failure("the template was not unpacked on the host")
         # -F skips fsync, as a sandbox with --rm does.
         with subprocess.Popen([PROGRAMS / "postgres", "-F", "-D", cluster, "-k", home],
                               user=NOBODY, cwd="/", stderr=subprocess.PIPE, text=True) as server:
