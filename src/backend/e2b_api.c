@@ -16,7 +16,7 @@ enum { PATIENCE_S = 60, KILL_PATIENCE_S = 10, WORD_MAX = 4096 };
 /* Without the blanks that a pasted or saved value has around it. NULL if that leaves nothing. */
 static char *variable(const char *name, struct arena *arena) {
     const char *value = getenv(name) ?: "";
-    value = text_after(value, "\xEF\xBB\xBF") ?: value;
+    value = text_skip_byte_order_mark(value);
     value += strspn(value, " \t\r\n");
     size_t size = strlen(value);
     while (size > 0 && isspace((unsigned char)value[size - 1]))

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -156,4 +157,10 @@ int fd_close_others(int first, const int *keep, size_t keep_count) {
             return 0;
         from = kept + 1;
     }
+}
+
+struct descriptor_path descriptor_path(int fd) {
+    struct descriptor_path path;
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
 }

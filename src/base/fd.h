@@ -32,3 +32,9 @@ int fd_reserve_stdio(struct error *err);
 /* Closes every descriptor from `first` up, but for those in `keep`, where negative ones are
  * ignored. Allocates nothing. */
 int fd_close_others(int first, const int *keep, size_t keep_count);
+
+/* A path that leads to what `fd` is, whatever has become of its name. */
+struct descriptor_path {
+    char text[32];
+};
+struct descriptor_path descriptor_path(int fd);

@@ -4,7 +4,6 @@
 #include "base/memory.h"
 #include "base/scope.h"
 
-#include <stdio.h>
 #include <string.h>
 
 /* Before Linux 6.10, linking a bare descriptor takes a capability. */
@@ -12,9 +11,7 @@ static int give_name(int fd, int dir, const char *path) {
     int result = linkat(fd, "", dir, path, AT_EMPTY_PATH);
     if (result == 0 || errno != ENOENT)
         return result;
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    return linkat(AT_FDCWD, link, dir, path, AT_SYMLINK_FOLLOW);
+    return linkat(AT_FDCWD, descriptor_path(fd).text, dir, path, AT_SYMLINK_FOLLOW);
 }
 
 int file_publish(int dir, const char *path, const void *data, size_t size, mode_t mode,

@@ -1,17 +1,13 @@
 #include "copy/attributes.h"
 
+#include "base/fd.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
 #define SET_ID_BITS ((mode_t)(S_ISUID | S_ISGID))
-
-struct descriptor_path descriptor_path(int fd) {
-    struct descriptor_path path;
-    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
-    return path;
-}
 
 struct copy_attributes copy_attributes_of(const struct copy_entry *entry,
                                           const struct copy_destination *destination) {

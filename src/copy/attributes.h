@@ -17,9 +17,3 @@ struct copy_attributes copy_attributes_of(const struct copy_entry *entry,
 /* `fd` may be O_PATH. An owner that cannot be given is no error, but takes the set-id bits along.
  */
 int copy_attributes_apply(int fd, const struct copy_attributes *attributes, struct error *err);
-
-/* A path that leads to what `fd` is, whatever has become of its name. */
-struct descriptor_path {
-    char text[32];
-};
-struct descriptor_path descriptor_path(int fd);

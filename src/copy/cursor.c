@@ -1,5 +1,6 @@
 #include "copy/cursor.h"
 
+#include "base/fd.h"
 #include "base/memory.h"
 #include "base/scope.h"
 #include "copy/inodes.h"

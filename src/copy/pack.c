@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/scope.h"
+#include "base/text.h"
 #include "copy/inodes.h"
 
 #include <linux/magic.h>
@@ -63,13 +64,9 @@ static int note_name(int dir, const char *name, unsigned char type, void *contex
     return 0;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static int pack_children(struct walk *walk, struct folder *folder, struct error *err) {
     size_t path_size = walk->path.size;
-    qsort(folder->names.items, folder->names.count, sizeof *folder->names.items, compare_names);
+    strings_sort(folder->names);
     FOR_EACH(name, folder->names) {
         buffer_format(&walk->path, "%s%s", path_size ? "/" : "", *name);
         if (pack_name(walk, folder, *name, false, err) < 0)

@@ -1,4 +1,5 @@
 /* Describes what is in a folder, or one file. */
+#include "base/text.h"
 #include "files/operations.h"
 
 #include "base/file.h"
@@ -97,14 +98,9 @@ static int add_name(int dir, const char *name, unsigned char type, void *context
     return 0;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* Only the names are held: each is examined as its turn comes. */
 static int send_entries(struct listing *listing, int dir, struct error *err) {
-    if (listing->names.count > 0)
-        qsort(listing->names.items, listing->names.count, sizeof(char *), compare_names);
+    strings_sort(listing->names);
     FOR_EACH(name, listing->names) {
         struct stat status = { 0 };
         if (fstatat(dir, *name, &status, AT_SYMLINK_NOFOLLOW) < 0 && errno == ENOENT)

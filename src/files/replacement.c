@@ -5,7 +5,6 @@
 #include "base/fd.h"
 #include "base/memory.h"
 #include "base/scope.h"
-#include "copy/attributes.h"
 #include "files/attributes.h"
 
 #include <fcntl.h>

@@ -1,4 +1,5 @@
 /* Replaces a file, or some of its lines, with the request's input. */
+#include "base/text.h"
 #include "files/operations.h"
 
 #include "base/memory.h"
@@ -9,7 +10,6 @@
 #include <fcntl.h>
 #include <string.h>
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 enum { MARK_SIZE = sizeof BYTE_ORDER_MARK - 1, INPUT_BLOCK = 128 << 10 };
 
 struct write_request {

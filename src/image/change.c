@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "linux/environment.h"
+#include "linux/program.h"
 #include "json/json.h"
 
 #include <errno.h>
@@ -26,7 +27,7 @@ static int expand_variable(struct change *change, struct buffer *word) {
     if (braced && (size == 0 || start[size] != '}'))
         return error_set(change->err, EINVAL, "expected ${NAME}");
     const char *name = arena_copy(change->arena, start, size);
-    const char *fallback = text_equal(name, "PATH") ? IMAGE_DEFAULT_PATH : "";
+    const char *fallback = text_equal(name, "PATH") ? DEFAULT_PATH : "";
     buffer_append_text(word, size ? environment_get(change->config->env, name) ?: fallback : "$");
     change->rest = start + size + braced;
     return 0;

@@ -11,7 +11,6 @@
 #include "json/decode.h"
 
 #define IMAGE_BASE "base"
-#define IMAGE_DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 enum {
     IMAGE_LAYERS_MAX = 200,
     IMAGE_LOWER_MAX = IMAGE_LAYERS_MAX + 2, /* a sandbox adds its scaffold and supplement */

@@ -20,7 +20,7 @@ static bool parse_address(char *text, union resolver *out) {
 
 size_t resolvers_parse(const char *text, union resolver found[RESOLVERS_MAX],
                        struct buffer *inner) {
-    AUTO_FREE char *copy = xstrdup(text_after(text, "\xef\xbb\xbf") ?: text);
+    AUTO_FREE char *copy = xstrdup(text_skip_byte_order_mark(text));
     size_t count = 0;
     for (char *rest = copy; rest;) {
         char *line = strsep(&rest, "\r\n");

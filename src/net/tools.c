@@ -3,13 +3,11 @@
 #include "linux/subprocess.h"
 
 #include <errno.h>
-#include <stdlib.h>
 
 enum { TOOL_TIMEOUT_MS = 30 * 1000 };
 
 int net_tool_find(const char *name, const char *package, char found[PATH_MAX], struct error *err) {
-    if (program_find(name, getenv("PATH") ?: DEFAULT_PATH, found, err) < 0 &&
-        program_find(name, DEFAULT_PATH, found, err) < 0)
+    if (program_find_tool(name, found, err) < 0)
         return error_set(err, ENOTSUP, "%s is needed: install the package %s", name, package);
     return 0;
 }

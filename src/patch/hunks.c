@@ -1,10 +1,9 @@
 #include "patch/hunks.h"
 
 #include "base/scope.h"
+#include "base/text.h"
 #include "patch/locate.h"
 #include "patch/reader.h"
-
-static const char byte_order_mark[] = "\xef\xbb\xbf";
 
 /* A hunk in its place, without the context at its ends, which other hunks may share. */
 struct edit {
@@ -152,16 +151,16 @@ static void write_edit(const struct file_lines *file, const struct edit *edit, b
 static bool mentions_mark(const struct section *section) {
     FOR_EACH(hunk, section->hunks)
         FOR_EACH(line, hunk->lines)
-            if (span_starts((struct span){ line->data, line->size }, byte_order_mark))
+            if (span_starts((struct span){ line->data, line->size }, BYTE_ORDER_MARK))
                 return true;
     return false;
 }
 
 int hunks_apply(const struct section *section, struct span old, struct buffer *out,
                 struct buffer *notes, struct error *err) {
-    if (span_starts(old, byte_order_mark) && !mentions_mark(section)) {
-        span_take(&old, byte_order_mark);
-        buffer_append_text(out, byte_order_mark);
+    if (span_starts(old, BYTE_ORDER_MARK) && !mentions_mark(section)) {
+        span_take(&old, BYTE_ORDER_MARK);
+        buffer_append_text(out, BYTE_ORDER_MARK);
     }
     AUTO_FILE_LINES struct file_lines file = file_lines_split(old);
     size_t count = section->hunks.count, done = 0, start = out->size;

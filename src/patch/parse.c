@@ -208,7 +208,7 @@ static void skip_message(struct parser *parser) {
 /* Reads what starts at the current line, which is at least that line. */
 static int parse_part(struct parser *parser, struct error *err) {
     struct reader *reader = &parser->reader;
-    span_take(&reader->line, "\xef\xbb\xbf");
+    span_take(&reader->line, BYTE_ORDER_MARK);
     struct span line = reader->line;
     const char *foreign = foreign_format(reader);
     if (foreign)
@@ -267,7 +267,7 @@ int diff_parse(struct span text, struct arena *arena, struct diff *out, struct e
     bool blank = true;
     reader_advance(&parser.reader);
     while (parser.reader.line.data) {
-        blank &= parser.reader.line.size == 0 || span_is(parser.reader.line, "\xef\xbb\xbf");
+        blank &= parser.reader.line.size == 0 || span_is(parser.reader.line, BYTE_ORDER_MARK);
         if (parse_part(&parser, err) < 0)
             return -err->code;
     }

@@ -4,6 +4,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "spec/process.h"
+#include "json/known_keys.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -81,22 +82,6 @@ static const struct json_field document_fields[] = {
     { 0 },
 };
 
-/* A misspelt or repeated key would lower the floor in silence. */
-static int check_keys(const struct json *object, const struct json_field *fields,
-                      struct error *err) {
-    uint32_t seen = 0;
-    JSON_FOR_EACH(member, object) {
-        size_t row = 0;
-        while (fields[row].key && !text_equal(fields[row].key, member->key))
-            row++;
-        if (!fields[row].key || seen & 1U << row)
-            return error_set(err, EINVAL, "%s key '%s'", fields[row].key ? "repeated" : "unknown",
-                             member->key);
-        seen |= 1U << row;
-    }
-    return 0;
-}
-
 static int add_default(const char *flag, const struct json *value, struct arena *arena,
                        struct strings *flags, struct error *err) {
     const char *text = scalar_text(value);
@@ -130,7 +115,7 @@ static int read_defaults(const struct json *defaults, struct arena *arena, struc
 static int read_floor(const struct json *object, struct arena *arena, struct floor *out,
                       struct error *err) {
     if (json_decode(object, floor_fields, out, arena, err) < 0 ||
-        check_keys(object, floor_fields, err) < 0)
+        json_check_keys(object, floor_fields, err) < 0)
         return -err->code;
     FOR_EACH(path, out->host_paths)
         if (**path != '/')
@@ -146,7 +131,7 @@ static int read_document(const struct json *root, const char *file, struct arena
     if (document.version > POLICY_FORMAT)
         return error_set(err, EPROTONOSUPPORT, "version %d is newer than this sandbar's, %d",
                          document.version, POLICY_FORMAT);
-    if (check_keys(root, document_fields, err) < 0)
+    if (json_check_keys(root, document_fields, err) < 0)
         return -err->code;
     if (document.defaults) {
         policy->defaults_file = file;

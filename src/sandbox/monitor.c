@@ -4,6 +4,7 @@
 #include "base/fd.h"
 #include "base/scope.h"
 #include "linux/process.h"
+#include "linux/signals.h"
 #include "linux/unix_socket.h"
 #include "protocol/job.h"
 #include "sandbox/detach.h"
@@ -120,11 +121,7 @@ static int watch_expiry(struct monitor *monitor, struct error *err) {
 
 static int open_events(struct monitor *monitor, struct error *err) {
     monitor->waiters_max = monitor_make_room_for_waiters();
-    sigset_t signals;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGTERM);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGHUP);
+    sigset_t signals = signals_interrupting();
     sigprocmask(SIG_BLOCK, &signals, NULL);
 
     if (loop_open(&monitor->loop, err) < 0)

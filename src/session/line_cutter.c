@@ -1,5 +1,7 @@
 #include "session/line_cutter.h"
 
+#include "base/text.h"
+
 #include <string.h>
 
 enum line_status line_cutter_next(struct line_cutter *cutter, size_t limit, const char **line,
@@ -29,7 +31,7 @@ enum line_status line_cutter_next(struct line_cutter *cutter, size_t limit, cons
 }
 
 bool line_is_blank(const char *line, size_t size) {
-    size_t at = size >= 3 && memcmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+    size_t at = size >= 3 && memcmp(line, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     while (at < size && (line[at] == ' ' || line[at] == '\t' || line[at] == '\r'))
         at++;
     return at == size;

@@ -2,7 +2,6 @@
 
 #include "base/fd.h"
 #include "base/scope.h"
-#include "copy/attributes.h"
 #include "image/layer_marks.h"
 
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 #include "snapshot/layer_draft.h"
 
+#include "base/fd.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "base/scope.h"
-#include "copy/attributes.h"
 #include "copy/inodes.h"
 #include "image/layer_marks.h"
 #include "snapshot/archive.h"

@@ -76,10 +76,6 @@ static int note_name(int dir, const char *name, unsigned char type, void *contex
     return 0;
 }
 
-static int by_name(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static int add_entry(struct packer *packer, struct strings roots, const char *path,
                      struct error *err);
 
@@ -100,8 +96,7 @@ static int add_children(struct packer *packer, struct strings roots, const char 
             return -err->code;
     }
     const char **names = (const char **)listing.names.items;
-    if (listing.names.count > 0)
-        qsort(names, listing.names.count, sizeof *names, by_name);
+    strings_sort(listing.names);
     for (size_t i = 0; i < listing.names.count; i++)
         if ((i == 0 || !text_equal(names[i], names[i - 1])) &&
             add_entry(packer, holders, arena_format(arena, "%s/%s", path, names[i]), err) < 0)

@@ -1,10 +1,10 @@
 #include "snapshot/view.h"
 
+#include "base/fd.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/scope.h"
 #include "base/text.h"
-#include "copy/attributes.h"
 #include "copy/inodes.h"
 #include "image/layer_marks.h"
 #include "linux/root_path.h"

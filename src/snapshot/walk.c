@@ -21,10 +21,6 @@ static struct frame *frame_pop(struct frame *frame) {
     return parent;
 }
 
-static int compare_names(const void *a, const void *b) {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static int frame_fill(const struct walk *walk, struct frame *frame, struct error *err) {
     if (view_list(walk->view, &frame->text, err) < 0 ||
         (walk->lists_other && view_list(walk->other, &frame->text, err) < 0))
@@ -35,7 +31,7 @@ static int frame_fill(const struct walk *walk, struct frame *frame, struct error
     frame->names = (const char **)xcalloc(count + 1, sizeof *frame->names);
     for (size_t i = 0; i < frame->text.size; i += strlen(frame->text.data + i) + 1)
         frame->names[frame->count++] = frame->text.data + i;
-    qsort((void *)frame->names, frame->count, sizeof *frame->names, compare_names);
+    strings_sort((struct strings){ frame->names, frame->count });
     return 0;
 }
 

@@ -9,6 +9,7 @@
 #include "base/number.h"
 #include "base/scope.h"
 #include "base/text.h"
+#include "linux/signals.h"
 #include "protocol/prefix.h"
 
 #include <fcntl.h>
@@ -162,11 +163,7 @@ static int read_order(struct bridge *bridge, struct error *err) {
 
 /* Returns 0 when the session ends. Signals wait for the sandbox's id, so that it can be killed. */
 static int serve(struct bridge *bridge, struct error *err) {
-    sigset_t ending;
-    sigemptyset(&ending);
-    sigaddset(&ending, SIGTERM);
-    sigaddset(&ending, SIGINT);
-    sigaddset(&ending, SIGHUP);
+    sigset_t ending = signals_interrupting();
     sigprocmask(SIG_BLOCK, &ending, NULL);
     AUTO_FD int signals = signalfd(-1, &ending, SFD_CLOEXEC);
     if (signals < 0 || pipe2(bridge->endings, O_CLOEXEC) < 0)

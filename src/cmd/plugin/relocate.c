@@ -37,7 +37,7 @@ static int relocate_entry(const char *path, const struct stat *status, void *con
         return error_errno(err, "read %s", path);
     if (text_after(start, "\177ELF"))
         return relocate_elf(build, path, fd, err);
-    if (executable && (text_after(start, "#!") || text_after(start, "\xef\xbb\xbf#!")))
+    if (executable && (text_after(start, "#!") || text_after(start, BYTE_ORDER_MARK "#!")))
         return relocate_script(build, path, err);
     return 0;
 }

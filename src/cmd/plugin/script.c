@@ -7,7 +7,6 @@
 #define BASH SANDBAR_PREFIX_BIN "/bash"
 /* With this option bash takes no BASH_ENV, SHELLOPTS or functions from the image's environment. */
 #define ISOLATED " -p"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define BLANKS " \t"
 enum { SCRIPT_MAX = 256 << 20 };
 

@@ -41,7 +41,7 @@ static int add_file(const char *path, struct arena *arena, struct strings *out, 
     char *rest = arena_copy(arena, buffer_text(&contents), contents.size);
     if (strlen(rest) != contents.size)
         return error_set(err, EINVAL, "--env-file %s holds a NUL byte; save it as UTF-8", path);
-    if (text_after(rest, "\xef\xbb\xbf"))
+    if (text_after(rest, BYTE_ORDER_MARK))
         rest += 3;
     const char *line_end = strchr(rest, '\n') ? "\n" : "\r";
     for (size_t number = 1; rest; number++) {

@@ -32,7 +32,7 @@ static int read_script(struct buffer *contents, const char **script, struct erro
     if (strlen(text) != contents->size)
         return error_set(err, EINVAL, "the script holds a NUL byte; save it as UTF-8");
     drop_carriage_returns(text);
-    *script = text_after(text, "\xef\xbb\xbf") ?: text;
+    *script = text_skip_byte_order_mark(text);
     return 0;
 }
 

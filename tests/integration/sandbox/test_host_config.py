@@ -54,7 +54,7 @@ def test_a_floor_also_holds_for_older_sandboxes(sandbar, under):
 
 @pytest.mark.parametrize("text, cause", [
     ('{"floor": {"max_memroy": "1g"}}', "max_memroy"),
-    ('{"floor": {"seccomp": true}, "floor": {}}', "repeated key 'floor'"),
+    ('{"floor": {"seccomp": true}, "floor": {}}', "the key 'floor' is there twice"),
     ('{"floor": {"seccomp": "yes"}}', "seccomp"),
     ('{"floor": {"capabilities": ["FLY"]}}', "FLY"),
     ('{"floor": {"host_paths": ["srv"]}}', "not absolute"),

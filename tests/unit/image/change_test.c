@@ -1,4 +1,5 @@
 #include "image/change.h"
+#include "linux/program.h"
 
 #include "linux/environment.h"
 
@@ -23,7 +24,7 @@ Test(image_change, follows_the_dockerfile_forms) {
         { "D", "a b" },
         { "E", "" },
         { "OLD", "the  rest" },
-        { "PATH", "/x:" IMAGE_DEFAULT_PATH },
+        { "PATH", "/x:" DEFAULT_PATH },
     };
     AUTO_ARENA struct arena arena = { 0 };
     struct image_config config = { 0 };
