@@ -34,6 +34,10 @@ def pytest_configure(config):
         raise pytest.UsageError("these tests make mounts and cgroups, so they run only on a "
                                 "throwaway host: use scripts/test-integration")
     os.umask(0o022)
+    # A shell's background job, or nohup, has these ignored, and every command would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    for number in (signal.SIGQUIT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
     processes.continue_under_reaper()
 
 

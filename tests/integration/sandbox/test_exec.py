@@ -164,8 +164,7 @@ def test_orphans_are_reaped(box):
 @pytest.mark.parametrize("name", ["INT", "TERM", "HUP", "QUIT", "USR1", "USR2"])
 def test_signals_are_forwarded(box, name):
     number = signal.Signals["SIG" + name]
-    process = box.spawn(f"trap 'echo got; exit 7' {name}; echo up; sleep 1000 & wait",
-                        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL))
+    process = box.spawn(f"trap 'echo got; exit 7' {name}; echo up; sleep 1000 & wait")
     process.read_line()
     process.send_signal(number)
     result = process.finish()

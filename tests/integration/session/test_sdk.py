@@ -259,8 +259,7 @@ with sandbar.Sandbox() as s:
 
 
 def test_it_outlives_an_interrupt_but_not_its_process(sandbar):
-    python = spawn(sys.executable, "-c", INTERRUPTED,
-                   preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    python = spawn(sys.executable, "-c", INTERRUPTED)
     python.read_until("first\n")
     python.send_signal(signal.SIGINT)
     python.read_until("second\n")
