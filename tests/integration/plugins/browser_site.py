@@ -36,6 +36,8 @@ PAGES = {
     "/popup": "<title>Popup</title><button onclick=window.close()>Close</button>",
     "/slow": "It came late",
     "/stalled": "<p>No picture</p><img src=/never>",
+    "/unstyled": "<title>Bare</title><link rel=stylesheet href=/never><p>No style</p>",
+    "/unfinished": "<title>Half</title>",
     "/loop": "<p>Before the loop</p><script>for (;;);</script>",
     "/loops": "<p>Again</p><script>onload = () => setInterval(() => { for (;;); })</script>",
     "/huge": "".join(f"<p><a href=/echo?{n}>Row {n}</a></p>" for n in range(10000)),
@@ -61,6 +63,8 @@ class Handler(BaseHTTPRequestHandler):
         self.end_headers()
         if self.path != "/empty":
             self.wfile.write(f"<!doctype html>{page or 'Nothing here'}".encode())
+        if self.path == "/unfinished":
+            threading.Event().wait()
 
     def log_message(self, *_):
         pass

@@ -223,7 +223,17 @@ def test_stuck_pages_are_left(browser):
         {"browser_actions": f'new_tab()\ngoto("{SITE}/echo-started")\nnoop(600000)'}))
     wait_until(lambda: "started" in browser.exec("bash", "-c", "echo /tmp/*").stdout)
     waiting.kill()
-    assert "/echo-started" in browser.do("", timeout=10)
+    browser.do("", timeout=20)
+    assert len(browser.open_pages_urls) == 2
+
+
+def test_a_page_that_is_not_drawn_is_still_read(browser):
+    assert "No style" in browser.open("/unstyled", timeout=8)
+    assert "script was stopped" not in browser.content
+    assert "no screenshot" in browser.open("/unfinished", timeout=6, error="timed out")
+    assert (browser.title, browser.screenshot) == ("Half", "")
+    browser.open("/form")
+    assert browser.screenshot
 
 
 def test_crashes_are_survived(browser):

@@ -21,7 +21,7 @@ def look_at(tab: Tab) -> tuple[Outline, str]:
             tab.stop_loading()
         try:
             picture = tab.ask("Page.captureScreenshot", format="png", optimizeForSpeed=True)
-            return Outline(tab), tab.result(picture)["data"]
+            return Outline(tab), tab.picture(picture)
         except Refused:
             tries -= 1
             if not tries:

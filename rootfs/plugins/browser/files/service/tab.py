@@ -12,6 +12,7 @@ from failures import Failure, Refused, TimedOut
 from page_state import PageState
 
 SCRIPT_SECONDS = 5  # of a script that never yields
+DRAW_SECONDS = 5
 LATE_RESOURCE_SECONDS = 3  # from the parsed document to its load event
 LATE_REQUEST_SECONDS = 2  # for requests that follow a load or an input
 
@@ -69,6 +70,21 @@ class Tab:
         if not self.devtools.answered(number):
             raise Failure("the tab was closed" if self.closed else "the page crashed")
         return self.devtools.result(number)
+
+    def picture(self, number: int) -> str:
+        """The screenshot that was asked for. Chromium draws nothing while a stylesheet is on its
+        way, nor ever a document that was cut off before its body."""
+        def arrives() -> bool:
+            return self._wait(lambda: self.devtools.answered(number),
+                              min(DRAW_SECONDS, self.devtools.remaining() / 3))
+
+        if not arrives():
+            self.call("Page.getFrameTree")  # finds a script that holds the drawing up
+            self.stop_loading()
+            if not arrives():
+                self.note("The page has not been drawn, so there is no screenshot.")
+                return ""
+        return str(self.result(number)["data"])
 
     def responds(self, seconds: float) -> bool:
         number = self.ask("Page.getFrameTree")
