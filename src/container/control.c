@@ -44,8 +44,7 @@ static int lock_in_status(struct container *container, unsigned allowed, const c
     return result;
 }
 
-/* Returns the failure that is in `err`. It waits for the process's end, because containerd will
- * not delete a task that it takes to be alive, and Docker asks only once. */
+/* Returns the failure that is in `err`, once the process has ended. */
 static int give_up_start(struct container *container, struct error *err) {
     struct error ignored;
     AUTO_FD int pidfd = container_open_process(container, &ignored);
