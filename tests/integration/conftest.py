@@ -1,5 +1,6 @@
 """The shared fixtures and markers. support/__init__.py describes them."""
 
+import gc
 import itertools
 import os
 import re
@@ -80,6 +81,7 @@ def pytest_collection_modifyitems(config, items):
     chosen = own_share([item for item in items if belongs_here(item, item in first_cases)])
     config.hook.pytest_deselected(items=list(set(items) - set(chosen)))
     items[:] = chosen
+    gc.freeze()  # or the emulator spends its time on walking the collected tests
     for item in items:
         if host.CGROUP_V2 and item.get_closest_marker("cgroup_v1"):
             item.add_marker(pytest.mark.skip(reason="this machine has no cgroup v1"))

@@ -29,6 +29,7 @@ BAD_FLAGS = [
 
 
 @pytest.mark.parametrize("verb", [["run", "base", "true"], ["up", "base"]], ids=lambda v: v[0])
+@pytest.mark.heavy
 def test_a_bad_flag(sandbar, leaks, verb):
     for flags, cause in BAD_FLAGS:
         result = sandbar(verb[0], *flags, *verb[1:], check=False)

@@ -72,6 +72,7 @@ def test_arguments_and_variables_need_not_be_utf8(box):
     assert result.stdout_bytes == odd + odd
 
 
+@pytest.mark.heavy
 def test_a_megabyte_of_arguments_passes(box):
     assert box.exec("sh", "-c", "echo $#", "-", *["\1" * 100000] * 10).stdout == "10\n"
 
@@ -156,6 +157,7 @@ def test_a_background_flood_does_not_keep_the_command_open(box):
     assert box.shell("yes & echo last >&2").stderr == "last\n"
 
 
+@pytest.mark.heavy
 def test_orphans_are_reaped(box):
     box.shell("for i in $(seq 600); do (true &); done")
     wait_until(lambda: "zombie" not in box.shell("cat /proc/[0-9]*/status; true").stdout)
@@ -225,6 +227,7 @@ def test_a_terminal_follows_the_callers_and_is_restored(box, terminal):
     assert termios.tcgetattr(terminal.slave) == before
 
 
+@pytest.mark.heavy
 def test_a_terminal_loses_no_output_at_exit(box):
     result = box.shell("seq 30000 >/dev/tty", flags=["-t", "-u", "1234"], stdin=subprocess.DEVNULL)
     assert result.stdout == "".join(f"{n}\r\n" for n in range(1, 30001))

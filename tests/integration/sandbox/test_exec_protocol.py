@@ -117,6 +117,7 @@ def client(supervisor):
     return supervisor.connect()
 
 
+@pytest.mark.heavy
 def test_200_jobs_on_one_connection_keep_their_bytes_apart(client):
     channels = [client.shell(f"read go; yes {n} | head -c 300000; echo {n} >&2; exit {n}",
                              input=True) for n in range(200)]

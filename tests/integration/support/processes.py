@@ -17,6 +17,7 @@ PR_SET_CHILD_SUBREAPER = 36
 
 _reaper = None
 _statuses = None
+_elders = set()  # names in /proc that were there before the reaper's child
 
 
 def shell_status(returncode):
@@ -30,6 +31,7 @@ def continue_under_reaper():
     _statuses = os.open("/run", os.O_TMPFILE | os.O_RDWR | os.O_APPEND)
     prctl = ctypes.CDLL(None).prctl
     prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _elders.update(os.listdir("/proc"))
     tests = os.fork()
     if tests == 0:
         prctl(PR_SET_PDEATHSIG, signal.SIGKILL, 0, 0, 0)
@@ -79,7 +81,9 @@ def command_line(pid):
 def descendants():
     """The live processes that this test run started, however far down."""
     children = {}
-    for name in os.listdir("/proc"):
+    names = set(os.listdir("/proc"))
+    _elders.intersection_update(names)
+    for name in names - _elders:
         if name.isdigit() and (fields := _stat(name)) and fields[0] not in b"ZX":
             children.setdefault(int(fields[1]), []).append(int(name))
     found = list(children.get(_reaper, []))
