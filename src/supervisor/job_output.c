@@ -113,11 +113,28 @@ void job_output_pump(struct job_output *output) {
         job_output_close(output);
 }
 
-void job_output_seal(struct job_output *output) {
+static size_t bytes_held(const struct job_output *output) {
     int held = TERMINAL_CAPACITY;
     if (output->watch.fd >= 0 && output->job->terminal < 0)
         ioctl(output->watch.fd, FIONREAD, &held);
-    output->left = (size_t)held;
+    return (size_t)held;
+}
+
+void job_catch_up_log(struct job *job) {
+    if (job->state != JOB_RUNNING)
+        return;
+    for (size_t i = 0; i < COUNT_OF(job->outputs); i++) {
+        uint64_t goal = job->log.end + bytes_held(&job->outputs[i]), before;
+        do {
+            before = job->log.end;
+            job_output_pump(&job->outputs[i]);
+        } while (before < job->log.end && job->log.end < goal);
+    }
+    job_notify(job);
+}
+
+void job_output_seal(struct job_output *output) {
+    output->left = bytes_held(output);
 }
 
 static void on_output(void *context, uint32_t events) {

@@ -21,6 +21,8 @@ void job_input_close(struct job *job);
 void job_output_init(struct job *job, enum stream stream);
 /* Moves output on, as far as there is room for it. */
 void job_output_pump(struct job_output *output);
+/* Takes what a running job has written so far into its log, and tells its observers. */
+void job_catch_up_log(struct job *job);
 /* The job has ended: what it wrote is delivered, and what its orphans write later is not. */
 void job_output_seal(struct job_output *output);
 /* Writers then get SIGPIPE. */

@@ -3,7 +3,7 @@
 #include "supervisor/request.h"
 
 #include "protocol/job_status.h"
-#include "supervisor/job.h"
+#include "supervisor/job_streams.h"
 #include "wire/characters.h"
 
 #include <errno.h>
@@ -88,6 +88,8 @@ int serve_logs(struct request *request, struct error *err) {
     if (!job->detached)
         return error_set(err, ENODATA, "job %u has no log: its output goes to its own client",
                          job->result.job);
+    /* A client that saw the job wait for input must find its prompt here. */
+    job_catch_up_log(job);
     if (wanted.offset > job->log.end)
         return error_set(err, ERANGE, "the offset is past the end of job %u's log, which is %llu",
                          job->result.job, (unsigned long long)job->log.end);

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import struct
+from pathlib import Path
 
 import pytest
 
@@ -192,6 +193,25 @@ def test_a_timeout_returns_though_the_supervisor_is_stopped(box):
         if "was killed" not in result.stderr:
             break
     result.assert_error("may still be running", status=124)
+
+
+def test_a_log_has_what_the_supervisor_had_not_read_yet(sandbar, images, tmp_path):
+    os.mkfifo(tmp_path / "go")
+    box = Box(sandbar, "-v", "/usr:/usr:ro", "-v", f"{tmp_path}:/mnt", image=images.debian.folder)
+    job = box.start("""/usr/bin/python3 -Sc 'import fcntl, os, time
+fcntl.fcntl(1, fcntl.F_SETPIPE_SZ, 256 << 10)
+open("/mnt/go").read()
+os.write(1, b"x" * 200000)
+os.mkdir("/mnt/written")
+time.sleep(500)'""")
+    supervisor = box.supervisor()
+    with open(tmp_path / "go", "w"):
+        os.kill(supervisor, signal.SIGSTOP)
+    wait_until((tmp_path / "written").exists)
+    reader = sandbar.spawn("logs", "--job", job, box.name)
+    wait_until(lambda: "poll" in Path(f"/proc/{reader.pid}/wchan").read_text())
+    os.kill(supervisor, signal.SIGCONT)
+    assert len(reader.finish().stdout) == 200000
 
 
 def test_jobs_and_logs_work_on_a_full_disk(sandbar):
