@@ -46,3 +46,5 @@ make_images() {
   as_root env PYTHONPATH="$1/tests/integration" /usr/bin/python3 -B -c \
     "from support import images; images.make_all(${2:-})"
 }
+
+require_build() { [[ -x $1/bin/sandbar ]] || die "$1 has no build; run scripts/quickstart"; }

@@ -5,11 +5,10 @@ import os
 import signal
 import socket
 import tarfile
-from pathlib import Path
 
 import pytest
 
-from support import is_alive, run, wait_until
+from support import is_alive, is_polling, run, wait_until
 from support.sandbar import Sandbar
 from support.soak import amount, has_long_form
 from support.stepping import Stepped, at_each_call
@@ -203,7 +202,7 @@ def test_a_request_whose_client_was_killed_is_not_carried_out_later(sandbar, ima
     monitor = inspect(sandbar, name)["State"]["MonitorPid"]
     os.kill(monitor, signal.SIGSTOP)
     client = sandbar.spawn("rollback", name, "marked")
-    wait_until(lambda: "poll" in Path(f"/proc/{client.pid}/wchan").read_text())
+    wait_until(lambda: is_polling(client.pid))
     client.kill()
     client.wait()
     sandbar("write", name, "/workspace/later", input="work")

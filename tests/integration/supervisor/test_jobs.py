@@ -4,12 +4,11 @@ import json
 import os
 import signal
 import struct
-from pathlib import Path
 
 import pytest
 
 from supervisor import helpers
-from support import wait_until
+from support import is_polling, wait_until
 
 
 class Box(helpers.Box):
@@ -209,7 +208,7 @@ time.sleep(500)'""")
         os.kill(supervisor, signal.SIGSTOP)
     wait_until((tmp_path / "written").exists)
     reader = sandbar.spawn("logs", "--job", job, box.name)
-    wait_until(lambda: "poll" in Path(f"/proc/{reader.pid}/wchan").read_text())
+    wait_until(lambda: is_polling(reader.pid))
     os.kill(supervisor, signal.SIGCONT)
     assert len(reader.finish().stdout) == 200000
 

@@ -60,9 +60,9 @@ imported by its folder: `from runtime.helpers import ...`.
 from .command import Process, Result, run, spawn
 from .host import CGROUP_V2, EMULATED, PREFIX, RUNTIME, SOURCE, cgroup_folder, scaled, wait_until
 from .outside import snapshot
-from .processes import exit_status, is_alive
+from .processes import exit_status, is_alive, is_polling
 
 __all__ = [
     "CGROUP_V2", "EMULATED", "PREFIX", "RUNTIME", "SOURCE", "Process", "Result", "cgroup_folder",
-    "exit_status", "is_alive", "run", "scaled", "snapshot", "spawn", "wait_until",
+    "exit_status", "is_alive", "is_polling", "run", "scaled", "snapshot", "spawn", "wait_until",
 ]

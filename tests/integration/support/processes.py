@@ -71,6 +71,10 @@ def is_alive(pid):
     return fields is not None and fields[0] not in b"ZX"
 
 
+def is_polling(pid):
+    return "poll" in Path(f"/proc/{pid}/wchan").read_text()
+
+
 def command_line(pid):
     try:
         return Path(f"/proc/{pid}/cmdline").read_text(errors="replace").replace("\0", " ")
